@@ -1,0 +1,140 @@
+// Package graph turns an environment's CUE into a directed acyclic graph.
+//
+// An Env holds Nodes. An Edge says that a node needs another, and its Flows say
+// which values travel along it. Given what is Known of its upstream outputs, an
+// Env evaluates one node's inputs.
+package graph
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// Options adjust Load.
+type Options struct {
+	// Tags are "key=value" settings for CUE's @tag attributes.
+	Tags []string
+}
+
+// An Env is a loaded environment. It is safe for concurrent use.
+type Env struct {
+	Name string
+	// Dir is the absolute directory at which relative paths start.
+	Dir string
+	// Digest changes when any loaded file's content, or a tag, does. It does not
+	// depend on Dir.
+	Digest string
+	// Nodes are in dependency order, with ties broken by name.
+	Nodes   []*Node
+	State   State
+	Groups  map[string]Group
+	Secrets map[string]Secret
+}
+
+// State says where state is kept, and how it is encrypted.
+type State struct {
+	URL        string     `json:"url"`
+	Encryption Encryption `json:"encryption"`
+}
+
+// Encryption is off when it has neither Recipients nor a Passphrase.
+type Encryption struct {
+	// Recipients are age public keys. Identity holds a matching private key.
+	Recipients []string `json:"recipients"`
+	Identity   *Secret  `json:"identity"`
+	Passphrase *Secret  `json:"passphrase"`
+}
+
+// A Secret says where a secret value is read: a variable, or a file.
+type Secret struct {
+	Env  string   `json:"env"`
+	File string   `json:"file"`
+	Pos  Position `json:"-"`
+}
+
+// A Group limits how many of its members change at once.
+type Group struct {
+	Limit int
+	// Order lists every member, and never puts a node before one that it needs.
+	Order []string
+}
+
+// A Node holds the fields that every kind has. None of them may use an output.
+type Node struct {
+	Name, Kind string
+	Pos        Position
+	// Needs has one edge for each upstream node, sorted by name.
+	Needs []Edge
+	// Wanted lists the node's outputs that anything refers to, itself included,
+	// as far as the references' labels are static.
+	Wanted []nodes.Path
+
+	Timeout, Soak time.Duration
+	Group         string
+	Protect       bool
+	// OnDelete is "destroy", "keep" or unset.
+	OnDelete  string
+	MovedFrom string
+}
+
+// An Edge leads from an upstream node to the node that holds it.
+type Edge struct {
+	From  string
+	Flows []Flow
+}
+
+// A Flow is one reason for an Edge.
+type Flow struct {
+	// Field is in the dependent: {"vars", "cidr"}, or {"dependsOn"}.
+	Field nodes.Path
+	// Source is in the upstream node: {"outputs", "uri"}, an input such as
+	// {"vars", "name"}, or empty for dependsOn and for the node as a whole.
+	Source nodes.Path
+	Pos    Position
+}
+
+// Known is what evaluation may rely on. Whatever it lacks is unknown.
+type Known struct {
+	// Outputs returns what a node's kind provides, without derived outputs, and
+	// false if nothing is known. It may be asked about any ancestor, and may be nil.
+	Outputs func(node string) (nodes.Values, bool)
+	// Secrets are the values of the top-level secrets.
+	Secrets map[string]string
+}
+
+// A Result is the part of a node that may use the node's own outputs.
+type Result struct {
+	// Derived holds the outputs that the file adds to those of the kind.
+	Derived nodes.Values
+	// Checks has the node's list of checks under the key "checks", if it has any.
+	Checks nodes.Values
+}
+
+// A Position is a place in a file, named relative to the working directory.
+type Position struct {
+	File         string
+	Line, Column int
+}
+
+func (p Position) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
+
+// An Error is one problem in an environment. Several are joined by errors.Join.
+// Its message never holds a secret, or anything derived from one.
+type Error struct {
+	Pos     Position
+	Node    string
+	Message string
+}
+
+func (e *Error) Error() string {
+	text := e.Message
+	if e.Node != "" {
+		text = e.Node + ": " + text
+	}
+	if e.Pos.File != "" {
+		text = e.Pos.String() + ": " + text
+	}
+	return text
+}

@@ -1,0 +1,71 @@
+package data
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// Diff lists the differences between two Values, field by field and in a stable
+// order. A list is compared as a whole. A field is secret if either side says so.
+func Diff(from, to nodes.Values) []nodes.Change {
+	var changes []nodes.Change
+	EachDiff(from, to, func(_ nodes.Path, change nodes.Change) { changes = append(changes, change) })
+	return changes
+}
+
+// EachDiff is Diff that also gives each change's path.
+func EachDiff(from, to nodes.Values, visit func(nodes.Path, nodes.Change)) {
+	differ{from, to, visit}.at(nil)
+}
+
+type differ struct {
+	from, to nodes.Values
+	visit    func(nodes.Path, nodes.Change)
+}
+
+func (d differ) at(path nodes.Path) {
+	before, had := d.from.Get(path...)
+	after, has := d.to.Get(path...)
+	if keys := d.keys(path, before, had, after, has); len(keys) > 0 {
+		for _, key := range keys {
+			d.at(Below(path, key))
+		}
+		return
+	}
+	change := nodes.Change{Path: path.String(), Op: nodes.Modify, From: before, To: after}
+	switch {
+	case !d.to.IsKnown(path...):
+		change.Unknown, change.To = true, nil
+	case had == has && Equal(before, after):
+		return
+	case !has:
+		change.Op = nodes.Remove
+	}
+	if !had {
+		change.Op = nodes.Add
+	}
+	change.Secret = d.from.IsSecret(path...) || d.to.IsSecret(path...)
+	d.visit(path, change)
+}
+
+// keys returns the fields to descend into, or none if path is compared whole.
+// The keys of a secret struct are secret too.
+func (d differ) keys(path nodes.Path, before any, had bool, after any, has bool) []string {
+	oldFields, wasStruct := before.(map[string]any)
+	newFields, isStruct := after.(map[string]any)
+	covers := func(mark nodes.Path) bool { return mark.Covers(path) }
+	if had && !wasStruct || has && !isStruct ||
+		slices.ContainsFunc(slices.Concat(d.to.Unknown, d.to.Secret, d.from.Secret), covers) {
+		return nil
+	}
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(oldFields)), maps.Keys(newFields))
+	for _, unknown := range d.to.Unknown {
+		if path.Covers(unknown) {
+			keys = append(keys, unknown[len(path)])
+		}
+	}
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}

@@ -1,0 +1,3 @@
+// Package engine walks an environment's graph. It knows no kind, and it emits
+// events and never prints.
+package engine

@@ -1,0 +1,140 @@
+// Package nodes defines what the engine asks of a kind of node.
+//
+// A Driver implements one kind. The engine hands it a Request, which holds one
+// node's inputs and what was recorded about it, and gets back a Plan, which
+// says what would change. Inputs and outputs travel as Values.
+package nodes
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+)
+
+// A Driver implements one kind of node. One Driver serves every node of its
+// kind for one command, from many goroutines, and may cache for that long.
+//
+// The context carries the node's timeout and the user's interrupt. When it
+// ends, a method interrupts its child process once, waits for it, and returns
+// an error that says what was still pending.
+type Driver interface {
+	// Validate checks the node offline: no network, no child process. It is
+	// the only method that sees unknown inputs. It reports every problem, as
+	// Refusals joined by errors.Join, and returns what it could learn as well.
+	// It runs before every Plan, so it must be cheap to repeat.
+	Validate(ctx context.Context, req *Request) (Declaration, error)
+
+	// Plan compares the inputs with the live object. It writes nothing outside
+	// req.WorkDir and req.CacheDir.
+	Plan(ctx context.Context, req *Request) (*Plan, error)
+
+	// Apply carries out a Create or Update that Plan returned for req. The
+	// engine has already recorded the inputs, plan.Memo and plan.Source.
+	// After a crash at any point, the next Plan must find what is left to do.
+	Apply(ctx context.Context, req *Request, plan *Plan) error
+
+	// Await returns the node's outputs once it is healthy at its inputs. It
+	// follows Apply, or a Plan whose action is None, and receives that plan.
+	// With a nil plan it is a probe: it looks once, writes nothing, and
+	// returns an error that says why the node is not healthy.
+	Await(ctx context.Context, req *Request, plan *Plan) (Values, error)
+
+	// Delete destroys what req.Prior records and returns when it is gone. What
+	// is already gone is a success; what cannot be reached is an error.
+	// req.Inputs are the recorded inputs with fresh credentials.
+	Delete(ctx context.Context, req *Request) error
+}
+
+// A Request is one node as a Driver sees it.
+type Request struct {
+	// Environment and Node are names. Node may hold any character.
+	Environment, Node string
+	// ID is unique in the environment, safe as a file name and as a label
+	// value, and stays the same when the node is renamed.
+	ID string
+	// Dir is the absolute directory at which relative paths start.
+	Dir string
+	// Inputs are the kind's own fields, without those that every node has.
+	Inputs Values
+	// Prior is nil when nothing is recorded about the node.
+	Prior *Prior
+	// Wanted lists the outputs that the environment refers to.
+	Wanted []Path
+	// Rewritten lists the top-level input fields, "dependsOn" among them, that
+	// lead to a node which was written since this one was last healthy. It
+	// tells a cluster that was rebuilt from one that was swapped.
+	Rewritten []string
+
+	// Preview is set when Plan's result is shown, or feeds dependents' plans.
+	// Without it a driver may leave Plan.Outputs unknown and omit values from
+	// Plan.Changes, to save work. A previewed plan may still reach Apply.
+	Preview bool
+	// Recorded is set when Inputs come from state and not from the file. The
+	// user's files may be gone, so the driver works from Prior.Source.
+	Recorded bool
+
+	// WorkDir is the node's private, disposable directory on this machine. It
+	// outlives the command, may not exist yet, and may be in use by a
+	// concurrent plan. Directories in it are 0700.
+	WorkDir string
+	// CacheDir is shared by all nodes and environments, for downloads.
+	CacheDir string
+	// Storage is where a child program keeps the node's durable files.
+	Storage Storage
+
+	// Save durably replaces the node's memo, and Prior.Memo with it. It works
+	// in Apply, Delete, and an Await that has a plan, even after the context
+	// has ended. After an error the driver must cause no further side effect.
+	Save func(memo json.RawMessage) error
+	// Progress reports the current step in one line.
+	Progress func(step string)
+	// Conceal adds texts, such as a credential just obtained, to those masked
+	// in all output. Secret inputs and outputs are masked already.
+	Conceal func(secrets ...string)
+	// Log receives the node's full log. Known secrets are masked.
+	Log io.Writer
+}
+
+// Prior is what state records about a node. In Apply and in the Await after
+// it, Inputs and Outputs are still those that Plan saw.
+type Prior struct {
+	// Inputs are those of the last write that was begun. Outputs are those of
+	// the last time the node was healthy, without derived ones.
+	Inputs, Outputs Values
+	// Memo is the driver's own record. It must carry a format version.
+	Memo json.RawMessage
+	// Source loads the last Plan.Source. It returns nil if there was none.
+	Source func(ctx context.Context) ([]byte, error)
+	// Unfinished is set when the last Apply or Delete did not return success.
+	Unfinished bool
+}
+
+// Storage is a node's own area in the environment's state store. Exactly one
+// of Dir and Bucket is set. `state move` copies each file below Dir to the same
+// relative name below Prefix.
+type Storage struct {
+	// Dir is an absolute directory, which may not exist yet.
+	Dir string
+	// Bucket and Prefix, which ends in a slash, locate the area on S3.
+	Bucket, Prefix string
+	// Region is the bucket's. Endpoint is empty for AWS itself.
+	Region, Endpoint string
+	// Credentials returns those with which the store is reached.
+	Credentials func(ctx context.Context) (id, secret, token string, err error)
+}
+
+// A Declaration is what can be learnt about a node offline.
+type Declaration struct {
+	// Outputs names every output the kind will provide. It is nil when that
+	// cannot be known offline.
+	Outputs []string
+	// Claims name the real objects that the node would own, in words fit for
+	// an error message. No two nodes may share one.
+	Claims []string
+	// Within names the input field, if any, inside which Claims are unique.
+	Within string
+	// Digest changes whenever a local file that the node reads changes.
+	Digest string
+	// Warnings do not stop the command.
+	Warnings []string
+}

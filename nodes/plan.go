@@ -1,0 +1,101 @@
+package nodes
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// An Action is what a run does to a whole node.
+type Action string
+
+// A Driver plans None, Create, Update or Replace. The engine adds the others.
+const (
+	None   Action = "none"
+	Create Action = "create"
+	Update Action = "update"
+	// Replace means that the inputs name another object than the recorded one.
+	// It never reaches Apply: the engine plans again without a Prior, and
+	// deletes the old object afterwards, or first if the two share a claim.
+	Replace  Action = "replace"
+	Delete   Action = "delete"
+	Deferred Action = "deferred"
+)
+
+// A Plan is a Driver's answer to "what would change?".
+type Plan struct {
+	Action Action
+	// Adopt is set when the object exists but is not recorded as the node's.
+	// The action is then Update, or None if taking it over needs no write.
+	Adopt bool
+	// Changes are in a stable order. A reviewed plan holds only while planning
+	// again gives the same ones, so they carry no timestamps or random text.
+	Changes []Change
+	// Outputs are what Await will return. Whatever is not certain is unknown.
+	Outputs Values
+	// Claims name the live objects the node owns, uniquely in the world: a
+	// Kubernetes object's claim includes its cluster's UID.
+	Claims []string
+	// Notes are shown with the plan. Warnings are shown even if nothing changes.
+	Notes, Warnings []string
+	// Memo is recorded before Apply, and after a None. Nil keeps the old one.
+	Memo json.RawMessage
+	// Source, if set, returns an archive of the user's files that a later
+	// Delete needs. It is recorded with Memo. Equal files give equal bytes.
+	Source func() ([]byte, error)
+	// Private is for the driver's own use in Apply and Await.
+	Private any
+	// Discard, if set, is called once when the engine is done with the plan.
+	Discard func()
+}
+
+// An Op is what happens to one thing inside a node.
+type Op string
+
+// Run is a step, such as a rolling update, and not a difference of values.
+const (
+	Add      Op = "add"
+	Modify   Op = "modify"
+	Remove   Op = "remove"
+	Recreate Op = "recreate"
+	Run      Op = "run"
+)
+
+// A Change is one line of a plan: a field, a resource or a step.
+type Change struct {
+	// Path names the thing: "parameters.NODE_COUNT", "aws_vpc.main".
+	Path string `json:"path"`
+	Op   Op     `json:"op"`
+	// From and To are plain data as in Values, and nil where they do not apply.
+	From any `json:"from,omitempty"`
+	To   any `json:"to,omitempty"`
+	// Unknown means that To is known only after applying.
+	Unknown bool `json:"unknown,omitempty"`
+	// Secret makes the engine withhold From and To, here and in Fields.
+	Secret bool `json:"secret,omitempty"`
+	// Drift means that the live object changed, and not the file.
+	Drift bool `json:"drift,omitempty"`
+	// Destructive means that a real resource, or data, is destroyed. It is what
+	// protect refuses and what needs consent; set it on top-level changes.
+	Destructive bool `json:"destructive,omitempty"`
+	// Detail is one line of explanation.
+	Detail string `json:"detail,omitempty"`
+	// Fields are the differences inside a resource.
+	Fields []Change `json:"fields,omitempty"`
+}
+
+// A Refusal is an error that only the user can mend: bad input, a missing tool,
+// or something unsafe. Met while planning, it stops the whole run before any
+// write, whereas another error fails just the node and skips its dependents.
+type Refusal struct {
+	// Field is the input at fault, or empty. The engine adds its file and line
+	// and the node's name, so Message repeats neither.
+	Field   Path
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// Refuse returns a Refusal. The message gives the cause and what to do next.
+func Refuse(field Path, format string, args ...any) error {
+	return &Refusal{Field: field, Message: fmt.Sprintf(format, args...)}
+}

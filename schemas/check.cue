@@ -1,0 +1,4 @@
+package schemas
+
+// #Check is one more condition for healthy.
+#Check: {...}

@@ -1,0 +1,4 @@
+package schemas
+
+// #Cluster says how to reach a Kubernetes cluster.
+#Cluster: {...}

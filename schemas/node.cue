@@ -1,0 +1,31 @@
+package schemas
+
+// #Kinds holds the closed schema of each kind, under its name.
+#Kinds: {}
+
+// #Node holds the fields that every kind has.
+#Node: {
+	// What the node is.
+	kind!: string
+	// Filled by the kind. You may add derived outputs and constrain provided ones.
+	outputs: {...}
+	// Nodes that must be healthy first, although no value comes from them.
+	dependsOn?: [...string]
+	// How long the node may take to become healthy, or to be deleted.
+	timeout: #Duration
+	// More conditions for healthy. They may use the node's own outputs.
+	checks?: [...#Check]
+	// How long the node must stay healthy after a change before dependents start.
+	soak?: #Duration
+	// The entry of `groups` that limits how many nodes change at once.
+	group?: string
+	// Refuse anything that would destroy the node, a resource in it, or its cluster.
+	protect?: bool
+	// What removal does. The default is "keep" for an adopted object, else "destroy".
+	onDelete?: "destroy" | "keep"
+	// The node's former name.
+	movedFrom?: string
+}
+
+// #Duration is a length of time such as "90s" or "1h30m".
+#Duration: string
