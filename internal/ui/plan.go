@@ -1,0 +1,231 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// WritePlan shows each node that would change, why, and a summary.
+func WritePlan(w io.Writer, plan *engine.Plan, t Terminal) error {
+	var out strings.Builder
+	if plan.EmptyState {
+		fmt.Fprintf(&out, "%s\n\n", emptyState(Line(plan.Environment)))
+	}
+	for _, node := range plan.Nodes {
+		if !worthShowing(node) {
+			continue
+		}
+		m := actionMark(node)
+		head := fmt.Sprintf("%s %s (%s): %s", t.Paint(m.style, m.sign), t.Paint(Bold, Line(node.Name)), Line(node.Kind), verdict(node))
+		if node.Destructive {
+			head += " " + t.Paint(Alarm, "[DESTRUCTIVE]")
+		}
+		out.WriteString(head + "\n")
+		for _, r := range nodeRows(node) {
+			out.WriteString(r.paint(t) + "\n")
+		}
+		out.WriteString("\n")
+	}
+	out.WriteString(t.Paint(Bold, headline(plan)) + "\n")
+	for _, c := range cautions(plan) {
+		fmt.Fprintf(&out, "\n%s\n", t.Paint(c.style, c.title))
+		for _, item := range c.items {
+			fmt.Fprintf(&out, "  %s\n", t.Paint(c.style, item))
+		}
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func (r row) paint(t Terminal) string {
+	text := r.text
+	if r.whole {
+		text = t.Paint(r.mark.style, text)
+	}
+	if r.mark.sign != "" {
+		text = t.Paint(r.mark.style, r.mark.sign) + " " + text
+	}
+	if r.alarm != "" {
+		text += " " + t.Paint(Alarm, "["+r.alarm+"]")
+	}
+	return strings.Repeat("    ", r.depth+1) + text
+}
+
+func emptyState(name string) string {
+	return "The state of " + name + " is empty: nothing is recorded about it yet."
+}
+
+func worthShowing(node *engine.NodePlan) bool {
+	return node.Pending() || len(node.Warnings) > 0 || node.Error != ""
+}
+
+func actionMark(node *engine.NodePlan) mark {
+	switch {
+	case node.Error != "":
+		return mark{"!", Alarm}
+	case node.Action == nodes.Create:
+		return mark{"+", Green}
+	case node.Action == nodes.Update:
+		return mark{"~", Yellow}
+	case node.Action == nodes.Replace:
+		return mark{"±", Red}
+	case node.Action == nodes.Delete:
+		return mark{"-", Red}
+	case node.Action == nodes.Deferred:
+		return mark{"?", Cyan}
+	default:
+		return mark{"=", Dim}
+	}
+}
+
+// verdict says in a few words what happens to a node as a whole.
+func verdict(node *engine.NodePlan) string {
+	text := string(node.Action)
+	switch {
+	case node.Error != "":
+		text = "could not be planned"
+	case node.Action == nodes.Deferred:
+		text = "deferred, to be planned at its turn"
+	case node.Action == nodes.Delete && node.Keep:
+		text = "forget, keeping the real object"
+	case node.Action == nodes.Delete && node.Retired:
+		text = "delete the object that was replaced"
+	case node.Action == nodes.Replace && node.Keep:
+		text = "replace, keeping the old object"
+	case node.Adopt && node.Action == nodes.None:
+		text = "adopt the existing object as it is"
+	case node.Adopt:
+		text = "adopt the existing object and " + text
+	case node.Action == nodes.None:
+		text = "unchanged"
+	}
+	if node.MovedFrom != "" {
+		text += ", moved from " + Line(node.MovedFrom)
+	}
+	if node.Drift {
+		text += " (drift)"
+	}
+	if node.NeedsPrune {
+		text += ", needs --prune"
+	}
+	return text
+}
+
+func nodeRows(node *engine.NodePlan) []row {
+	var rows []row
+	say := func(style Style, lead, message string) {
+		for i, line := range lines(message) {
+			if i > 0 {
+				lead = "  "
+			}
+			rows = append(rows, row{mark: mark{style: style}, text: lead + line, whole: true})
+		}
+	}
+	for _, change := range node.Changes {
+		rows = append(rows, changeRows(change, 0, false)...)
+	}
+	if len(node.Because) > 0 {
+		say(Dim, "", "because")
+	}
+	for _, cause := range node.Because {
+		say(Plain, "  "+Line(node.Name)+": ", Line(cause))
+	}
+	for _, note := range node.Notes {
+		say(Plain, "note: ", note)
+	}
+	for _, warning := range node.Warnings {
+		say(Yellow, "warning: ", warning)
+	}
+	if node.Error != "" {
+		say(Red, "error: ", node.Error)
+	}
+	return rows
+}
+
+func headline(plan *engine.Plan) string {
+	counts := map[string]int{}
+	for _, node := range plan.Nodes {
+		switch {
+		case node.Error != "":
+			counts["not planned"]++
+		case node.Action == nodes.Deferred:
+			counts["deferred"]++
+		case node.Action == nodes.Delete && node.Keep:
+			counts["to forget"]++
+		case node.Action != nodes.None:
+			counts["to "+string(node.Action)]++
+		case !node.Pending():
+			counts["unchanged"]++
+		}
+		if node.Adopt {
+			counts["to adopt"]++
+		}
+		if node.MovedFrom != "" {
+			counts["to move"]++
+		}
+	}
+	if counts["unchanged"] == len(plan.Nodes) {
+		return "No changes."
+	}
+	return "Plan: " + tally(counts, "to create", "to update", "to replace", "to delete", "to forget",
+		"to adopt", "to move", "deferred", "not planned", "unchanged") + "."
+}
+
+// A caution is a part of the summary that a reviewer must not miss.
+type caution struct {
+	style Style
+	title string
+	items []string
+}
+
+func cautions(plan *engine.Plan) []caution {
+	destroyed := caution{style: Alarm, title: "DESTRUCTIVE changes:"}
+	held := caution{style: Yellow, title: "Done only with --prune:"}
+	broken := caution{style: Red, title: "This plan is incomplete. Not planned:"}
+	for _, node := range plan.Nodes {
+		name := Line(node.Name)
+		if node.Destructive {
+			for _, loss := range losses(node) {
+				destroyed.items = append(destroyed.items, name+": "+loss)
+			}
+		}
+		if node.NeedsPrune {
+			action := string(node.Action)
+			if node.Action == nodes.Delete && node.Keep {
+				action = "forget"
+			}
+			held.items = append(held.items, name+": "+action)
+		}
+		if node.Error != "" {
+			broken.items = append(broken.items, name)
+		}
+	}
+	return slices.DeleteFunc([]caution{broken, held, destroyed}, func(c caution) bool { return len(c.items) == 0 })
+}
+
+// losses says what a destructive plan destroys.
+func losses(node *engine.NodePlan) []string {
+	switch {
+	case node.Action == nodes.Delete && node.Retired:
+		return []string{"the object that was replaced is deleted"}
+	case node.Action == nodes.Delete:
+		return []string{"the whole node is deleted"}
+	case node.Action == nodes.Replace && !node.Keep:
+		return []string{"the whole node is replaced"}
+	}
+	var found []string
+	for _, change := range node.Changes {
+		if change.Destructive {
+			found = append(found, Line(change.Path)+" ("+destruction(change.Op)+")")
+		}
+	}
+	if len(found) == 0 {
+		return []string{"something in it is destroyed"}
+	}
+	return found
+}
