@@ -1,0 +1,107 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+const (
+	// resync covers what no watch reports, such as a kind that may not be watched.
+	resync = 3 * time.Second
+	// settle folds a burst of events into one look.
+	settle = 20 * time.Millisecond
+)
+
+// A Watch selects objects of one kind whose changes are worth another look.
+// Namespace, Name and Labels narrow it, and may each be empty.
+type Watch struct {
+	Kind            schema.GroupVersionKind
+	Namespace, Name string
+	Labels          map[string]string
+}
+
+// Wait calls look at once, and again whenever a watched object changes, until
+// nothing is pending. look reads the cluster afresh and says in one line what
+// it still waits for, which becomes the node's progress and, when the context
+// ends, the error. An error from look ends the wait unless it is transient, so
+// a wait outlasts a restart of the API server.
+func (c *Cluster) Wait(ctx context.Context, req *nodes.Request, watches []Watch, look func(context.Context) (pending string, err error)) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	changed := make(chan struct{}, 1)
+	last := "the cluster"
+	for first := true; ; first = false {
+		pending, err := look(ctx)
+		switch {
+		case err == nil && pending == "":
+			return nil
+		case err != nil && ctx.Err() != nil:
+			pending = last
+		case IsTransient(err):
+			pending = "the cluster: " + err.Error()
+		case err != nil:
+			return err
+		}
+		if pending != last {
+			progress(req, "waiting for "+pending)
+			last = pending
+		}
+		if first {
+			for _, w := range watches {
+				go c.notify(ctx, w, changed)
+			}
+		}
+		select {
+		case <-changed:
+		case <-time.After(resync):
+		case <-ctx.Done():
+		}
+		if !sleep(ctx, settle) {
+			return fmt.Errorf("still waiting for %s: %w", last, context.Cause(ctx))
+		}
+	}
+}
+
+// notify signals each change until the context ends. A new watch may have
+// missed something, a deletion above all, so its start is signalled too.
+func (c *Cluster) notify(ctx context.Context, w Watch, changed chan<- struct{}) {
+	signal := func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		if stream, err := c.watch(ctx, w); err == nil {
+			signal()
+			for range stream.ResultChan() {
+				signal()
+			}
+			stream.Stop()
+		}
+		if !sleep(ctx, pause) {
+			return
+		}
+	}
+}
+
+func (c *Cluster) watch(ctx context.Context, w Watch) (watch.Interface, error) {
+	mapping, err := c.Mapper.RESTMapping(w.Kind.GroupKind(), w.Kind.Version)
+	if err != nil {
+		return nil, err
+	}
+	options := metav1.ListOptions{LabelSelector: labels.Set(w.Labels).String()}
+	if w.Name != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", w.Name).String()
+	}
+	return c.Dynamic.Resource(mapping.Resource).Namespace(w.Namespace).Watch(ctx, options)
+}
