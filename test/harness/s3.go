@@ -1,0 +1,92 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/orchestrate/orchestrate/test/sandbox/process"
+	"github.com/orchestrate/orchestrate/test/tools"
+)
+
+// An S3Server is moto on a loopback port.
+type S3Server struct {
+	// URL is the endpoint.
+	URL string
+
+	process *process.Process
+	buckets atomic.Int64
+}
+
+// StartS3 starts a server that stops with the test. With -short it skips the test.
+func StartS3(t testing.TB) *S3Server {
+	t.Helper()
+	SkipIfShort(t)
+	set := Tools(t, tools.Moto)
+	port, err := process.FreePort()
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	cmd := exec.Command(set.Path("moto_server"), "--host", "127.0.0.1", "--port", strconv.Itoa(port))
+	cmd.Env = append(set.Env(), "HOME="+dir)
+	p, err := process.Start(cmd, filepath.Join(dir, "moto.log"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Stop)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	if err := p.Await(ctx, process.Listening(port)); err != nil {
+		t.Fatal(err)
+	}
+	return &S3Server{URL: "http://" + process.Address(port), process: p}
+}
+
+// Env returns NAME=value pairs that lead AWS clients to the server.
+func (s *S3Server) Env() []string {
+	return append(tools.Offline(),
+		"AWS_ENDPOINT_URL="+s.URL,
+		"AWS_ACCESS_KEY_ID=test",
+		"AWS_SECRET_ACCESS_KEY=test",
+		"AWS_REGION=us-east-1",
+	)
+}
+
+// NewBucket creates an empty bucket and returns its name.
+func (s *S3Server) NewBucket(ctx context.Context) (string, error) {
+	name := fmt.Sprintf("bucket-%d", s.buckets.Add(1))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, s.URL+"/"+name, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("creating %s: %s", name, response.Status)
+	}
+	return name, nil
+}
+
+// Stop stops the server before the test ends.
+func (s *S3Server) Stop() { s.process.Stop() }
+
+func (s *S3Server) setup(env *testscript.Env) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	bucket, err := s.NewBucket(ctx)
+	env.Setenv("BUCKET", bucket)
+	setenv(env, s.Env())
+	return err
+}

@@ -1,0 +1,122 @@
+package tools
+
+import (
+	"maps"
+	"slices"
+)
+
+// A Tool is one or more programs that are installed together.
+type Tool string
+
+// The tools. Unless a comment says otherwise, each is the program of its name.
+const (
+	Cue  Tool = "cue"
+	Etcd Tool = "etcd"
+	// Kubernetes is kube-apiserver, kube-controller-manager and kube-scheduler.
+	Kubernetes   Tool = "kubernetes"
+	Kubectl      Tool = "kubectl"
+	Kwok         Tool = "kwok"
+	KUDOManager  Tool = "kudo-manager"
+	Kops         Tool = "kops"
+	Helm         Tool = "helm"
+	Terraform    Tool = "terraform"
+	Tofu         Tool = "tofu"
+	Terragrunt   Tool = "terragrunt"
+	GolangciLint Tool = "golangci-lint"
+	// Providers is a mirror of the random, local and tls providers.
+	Providers Tool = "providers"
+	// AWSProvider is a mirror of the aws provider, which takes 1.3 GB.
+	AWSProvider Tool = "aws-provider"
+	// Moto is moto_server, and a python and python3 that can import moto.
+	Moto Tool = "moto"
+	Mypy Tool = "mypy"
+	Ruff Tool = "ruff"
+)
+
+// All returns every tool, by name.
+func All() []Tool { return slices.Sorted(maps.Keys(pins())) }
+
+// A pin says what a tool consists of and where it comes from.
+type pin struct {
+	programs []string
+
+	// accept is the range of versions taken from PATH, where versionArgs make a
+	// program print its own. If it is empty, only the pinned build will do.
+	accept      string
+	versionArgs []string
+
+	// conda lists conda-forge packages. With mirror, they are Terraform providers.
+	conda  []string
+	mirror bool
+
+	// build is a main package of the module in the directory named after the tool.
+	build string
+	// toolchain is the Go release for build, if the project's own is too old.
+	toolchain string
+}
+
+func pins() map[Tool]pin {
+	word, flag := []string{"version"}, []string{"--version"}
+	return map[Tool]pin{
+		Cue: {
+			programs: []string{"cue"}, accept: "~0.17.1", versionArgs: word,
+			build: "cuelang.org/go/cmd/cue",
+		},
+		Etcd: {
+			programs: []string{"etcd"}, accept: "^3.4.16", versionArgs: flag,
+			conda: []string{"etcd=3.4.16"},
+		},
+		Kubernetes: {
+			programs: []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"},
+			accept:   "~1.34", versionArgs: flag,
+			conda: []string{"kubernetes-server=1.34.3"},
+		},
+		Kubectl: {
+			programs: []string{"kubectl"}, accept: "~1.34", versionArgs: []string{"version", "--client"},
+			conda: []string{"kubernetes-client=1.34.3"},
+		},
+		Kwok: {
+			programs: []string{"kwok"}, accept: "~0.8", versionArgs: flag,
+			build: "sigs.k8s.io/kwok/cmd/kwok",
+		},
+		KUDOManager: {programs: []string{"kudo-manager"}, build: "."},
+		Kops: {
+			programs: []string{"kops"}, accept: "1.37.0", versionArgs: []string{"version", "--short"},
+			build: "k8s.io/kops/cmd/kops", toolchain: "go1.27.3",
+		},
+		Helm: {
+			programs: []string{"helm"}, accept: "^4", versionArgs: []string{"version", "--short"},
+			conda: []string{"kubernetes-helm=4.2.0"},
+		},
+		Terraform: {
+			programs: []string{"terraform"}, accept: "^1.15", versionArgs: word,
+			conda: []string{"terraform=1.15.5"},
+		},
+		Tofu: {
+			programs: []string{"tofu"}, accept: "^1.11", versionArgs: word,
+			conda: []string{"opentofu=1.11.5"},
+		},
+		Terragrunt: {
+			programs: []string{"terragrunt"}, accept: "~1.0.6", versionArgs: flag,
+			conda: []string{"terragrunt=1.0.6"},
+		},
+		GolangciLint: {
+			programs: []string{"golangci-lint"}, accept: "~2.12", versionArgs: word,
+			conda: []string{"golangci-lint=2.12.2"},
+		},
+		Providers: {
+			mirror: true,
+			conda:  []string{"terraform-provider-local=2.9.0", "terraform-provider-random=3.9.0", "terraform-provider-tls=4.3.0"},
+		},
+		AWSProvider: {mirror: true, conda: []string{"terraform-provider-aws=6.46.0"}},
+		Moto: {
+			programs: []string{"moto_server", "python", "python3"},
+			conda:    []string{"moto=5.1.22", "flask=3.1.3", "flask-cors=6.0.2", "python=3.14"},
+		},
+		Mypy: {programs: []string{"mypy"}, conda: []string{"mypy=2.3.0", "python=3.14"}},
+		Ruff: {
+			programs: []string{"ruff"}, accept: "~0.16", versionArgs: flag,
+			conda: []string{"ruff=0.16.9"},
+		},
+	}
+}
