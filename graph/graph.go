@@ -31,6 +31,8 @@ type Env struct {
 	State   State
 	Groups  map[string]Group
 	Secrets map[string]Secret
+
+	plain *plain
 }
 
 // State says where state is kept, and how it is encrypted.
