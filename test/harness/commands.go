@@ -22,12 +22,14 @@ const patience = 3 * time.Minute
 func basicCommands() map[string]Command {
 	return map[string]Command{
 		"capture":    capture,
+		"cluster":    cluster,
 		"copytree":   copytree,
 		"event":      event,
 		"eventually": eventually,
 		"exits":      exits,
 		"freeport":   freeport,
 		"json":       checkJSON,
+		"kubectl":    kubectl,
 		"order":      order,
 		"replace":    replace,
 		"waitfile":   waitfile,
@@ -66,7 +68,7 @@ func exits(ts *testscript.TestScript, neg bool, args []string) {
 	want, err := strconv.Atoi(args[0])
 	ts.Check(err)
 	got := 0
-	err = ts.Exec(args[1], args[2:]...)
+	err = execute(ts, args[1], args[2:])
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		got = exit.ExitCode()
 	} else {
@@ -85,7 +87,7 @@ func eventually(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) > 0, "eventually [-stdout REGEXP] PROGRAM [ARG...]")
 	re := compile(ts, pattern)
 	poll(ts, func() error {
-		if err := ts.Exec(args[0], args[1:]...); err != nil {
+		if err := execute(ts, args[0], args[1:]); err != nil {
 			return err
 		}
 		if !re.MatchString(ts.ReadFile("stdout")) {

@@ -14,6 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/orchestrate/orchestrate/internal/cli"
+	"github.com/orchestrate/orchestrate/test/sandbox"
 	"github.com/orchestrate/orchestrate/test/tools"
 )
 
@@ -45,6 +46,8 @@ const (
 	// Cluster gives each script its own $NAMESPACE in a shared cluster, reached
 	// through the file $WORK/kubeconfig.
 	Cluster
+	// KUDO is Cluster, with KUDO installed.
+	KUDO
 )
 
 // A Command is a script command.
@@ -53,7 +56,7 @@ type Command = func(ts *testscript.TestScript, neg bool, args []string)
 // Options say what scripts need beyond the orchestrate command.
 type Options struct {
 	// Needs are shared by the scripts of one Run. With -short, scripts that need
-	// S3 or Cluster are skipped.
+	// servers are skipped.
 	Needs []Need
 	// Tools are further programs for PATH.
 	Tools []tools.Tool
@@ -75,6 +78,9 @@ func (o Options) tools() []tools.Tool {
 	if o.needs(Tofu) {
 		all = append(all, tools.Tofu, tools.Providers)
 	}
+	if o.needs(Cluster) || o.needs(KUDO) {
+		all = append(all, tools.Kubectl)
+	}
 	return all
 }
 
@@ -82,10 +88,14 @@ func (o Options) tools() []tools.Tool {
 // failing cmp rewrites the expected file in its script.
 func Run(t *testing.T, dir string, options Options) {
 	t.Helper()
-	if options.needs(S3) || options.needs(Cluster) {
-		SkipIfShort(t)
+	var shared *sandbox.Cluster
+	if options.needs(Cluster) || options.needs(KUDO) {
+		shared = StartCluster(t, sandbox.Options{})
 	}
-	setups := []func(*testscript.Env) error{isolate(t, Tools(t, options.tools()...))}
+	if options.needs(KUDO) {
+		InstallKUDO(t, shared)
+	}
+	setups := []func(*testscript.Env) error{isolate(t, Tools(t, options.tools()...)), clusterSetup(shared)}
 	if options.needs(S3) {
 		setups = append(setups, StartS3(t).setup)
 	}

@@ -113,7 +113,7 @@ func pins() map[Tool]pin {
 			programs: []string{"moto_server", "python", "python3"},
 			conda:    []string{"moto=5.1.22", "flask=3.1.3", "flask-cors=6.0.2", "python=3.14"},
 		},
-		Mypy: {programs: []string{"mypy"}, conda: []string{"mypy=2.3.0", "python=3.14"}},
+		Mypy: {programs: []string{"mypy"}, conda: []string{"mypy=2.3.0"}},
 		Ruff: {
 			programs: []string{"ruff"}, accept: "~0.16", versionArgs: flag,
 			conda: []string{"ruff=0.16.9"},

@@ -5,6 +5,7 @@ go 1.26.0
 require (
 	github.com/kudobuilder/kudo v0.19.0
 	k8s.io/apiextensions-apiserver v0.19.2
+	k8s.io/apimachinery v0.19.2
 	k8s.io/client-go v0.19.2
 	sigs.k8s.io/controller-runtime v0.6.3
 )
@@ -86,7 +87,6 @@ require (
 	gopkg.in/inf.v0 v0.9.1 // indirect
 	gopkg.in/yaml.v2 v2.3.0 // indirect
 	k8s.io/api v0.19.2 // indirect
-	k8s.io/apimachinery v0.19.2 // indirect
 	k8s.io/cli-runtime v0.19.2 // indirect
 	k8s.io/component-base v0.19.2 // indirect
 	k8s.io/klog/v2 v2.2.0 // indirect

@@ -32,13 +32,14 @@ func main() {
 	// controller-runtime adds -kubeconfig.
 	port := flag.Int("port", 0, "loopback port of the webhook")
 	certDir := flag.String("cert-dir", "", "directory with tls.crt and tls.key")
+	pauseDir := flag.String("pause-dir", "", "directory with a file named after each namespace to leave alone")
 	flag.Parse()
-	if err := run(*port, *certDir); err != nil {
+	if err := run(*port, *certDir, *pauseDir); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(port int, certDir string) error {
+func run(port int, certDir, pauseDir string) error {
 	config, err := ctrl.GetConfig()
 	if err != nil {
 		return err
@@ -56,7 +57,7 @@ func run(port int, certDir string) error {
 	if err := errors.Join(apis.AddToScheme(scheme), crdv1.AddToScheme(scheme), crdv1beta1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	if err := addControllers(mgr); err != nil {
+	if err := addControllers(mgr, pauseDir); err != nil {
 		return fmt.Errorf("adding the controllers: %w", err)
 	}
 	handler, err := admission.NewInstanceAdmission(config, scheme)
@@ -67,7 +68,7 @@ func run(port int, certDir string) error {
 	return mgr.Start(ctrl.SetupSignalHandler())
 }
 
-func addControllers(mgr ctrl.Manager) error {
+func addControllers(mgr ctrl.Manager, pauseDir string) error {
 	discovery, err := kubernetes.GetDiscoveryClient(mgr)
 	if err != nil {
 		return err
@@ -75,7 +76,7 @@ func addControllers(mgr ctrl.Manager) error {
 	operators := &operator.Reconciler{Client: mgr.GetClient()}
 	versions := &operatorversion.Reconciler{Client: mgr.GetClient()}
 	instances := &instance.Reconciler{
-		Client:    mgr.GetClient(),
+		Client:    pausable{Client: mgr.GetClient(), dir: pauseDir},
 		Config:    mgr.GetConfig(),
 		Discovery: memory.NewMemCacheClient(discovery),
 		Recorder:  mgr.GetEventRecorderFor("instance-controller"),
