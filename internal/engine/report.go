@@ -36,17 +36,19 @@ type NodePlan struct {
 	// Retired is set on the deletion of a replaced node's old object.
 	Retired bool `json:"retired,omitempty"`
 	// NeedsPrune is set when the action will not be taken without --prune.
-	NeedsPrune bool     `json:"needsPrune,omitempty"`
-	MovedFrom  string   `json:"movedFrom,omitempty"`
-	Notes      []string `json:"notes,omitempty"`
-	Warnings   []string `json:"warnings,omitempty"`
+	NeedsPrune bool   `json:"needsPrune,omitempty"`
+	MovedFrom  string `json:"movedFrom,omitempty"`
+	// Settings is set when protect or onDelete changes. Because says how.
+	Settings bool     `json:"settings,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
 	// Error says why the node could not be planned. Its action is then Deferred.
 	Error string `json:"error,omitempty"`
 }
 
 // Pending reports whether the node's plan is anything but "leave it as it is".
 func (p *NodePlan) Pending() bool {
-	return p.Action != nodes.None || p.Adopt || p.MovedFrom != ""
+	return p.Action != nodes.None || p.Adopt || p.MovedFrom != "" || p.Settings
 }
 
 // Pending reports whether any node's plan is.

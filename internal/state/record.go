@@ -48,6 +48,9 @@ type Record struct {
 	Needs []string `json:"needs,omitempty"`
 	// Hosts are those of Needs that the node's cluster comes from.
 	Hosts []string `json:"hosts,omitempty"`
+	// Outlasts, on an orphan, are the IDs of all that was downstream of it. It is
+	// deleted only once those are healthy without it.
+	Outlasts []string `json:"outlasts,omitempty"`
 	// Wires say which inputs to fetch afresh before a deletion.
 	Wires []Wire `json:"wires,omitempty"`
 

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/orchestrate/orchestrate/graph"
+	"github.com/orchestrate/orchestrate/internal/engine"
+)
+
+// planFlags are the flags that `plan` and `up` share.
+type planFlags struct {
+	options engine.Options
+	refresh bool
+	json    bool
+}
+
+func (f *planFlags) register(a *app, cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.options.Targets, "target", nil, "work only on this `NODE`, a name or a glob, and what it needs (repeatable)")
+	flags.BoolVar(&f.options.Dependents, "dependents", false, "with --target, include what depends on the targets too")
+	flags.StringVar(&f.options.Only, "only", "", "work only on this `NODE`, with its upstream's present outputs")
+	flags.BoolVar(&f.options.Prune, "prune", false, "delete nodes that have left the file, and allow whole nodes to be replaced")
+	flags.StringArrayVar(&f.options.AllowDestroy, "allow-destroy", nil, "accept destruction in this `NODE` that the reviewed plan could not show (repeatable)")
+	flags.BoolVar(&f.refresh, "refresh", true, "compare with live objects; if false, trust state for nodes whose inputs and source are unchanged")
+	registerParallel(cmd, &f.options.Parallel)
+	cmd.MarkFlagsMutuallyExclusive("only", "target")
+	cmd.MarkFlagsMutuallyExclusive("only", "dependents")
+	a.completeNodes(cmd, "target", "only", "allow-destroy")
+}
+
+func (f *planFlags) engineOptions() engine.Options {
+	options := f.options
+	options.TrustState = !f.refresh
+	return options
+}
+
+func registerParallel(cmd *cobra.Command, into *int) {
+	cmd.Flags().IntVar(into, "parallel", defaultParallel, "work on at most `N` nodes at once")
+}
+
+// completeNodes makes the shell complete the flags with the file's node names.
+func (a *app) completeNodes(cmd *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		// Registering fails only for a flag that does not exist.
+		_ = cmd.RegisterFlagCompletionFunc(flag, func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			return a.nodeNames(envPath(args)), cobra.ShellCompDirectiveNoFileComp
+		})
+	}
+}
+
+// nodeNames lists an environment's nodes, as far as it loads.
+func (a *app) nodeNames(path string) []string {
+	// Cobra parses the flags twice while completing, which repeats each tag.
+	tags := map[string]bool{}
+	for _, tag := range a.tags {
+		tags[tag] = true
+	}
+	env, _ := graph.Load(path, graph.Options{Tags: slices.Sorted(maps.Keys(tags))})
+	if env == nil {
+		return nil
+	}
+	var names []string
+	for _, node := range env.Nodes {
+		names = append(names, node.Name)
+	}
+	slices.Sort(names)
+	return names
+}
+
+func addCompletionExamples(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	completion, _, err := root.Find([]string{"completion"})
+	if err != nil {
+		return
+	}
+	completion.Example = "  source <(orchestrate completion bash)"
+	for _, shell := range completion.Commands() {
+		shell.Example = "  orchestrate completion " + shell.Name()
+	}
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/state"
+)
+
+const largestPlan = 256 << 20
+
+// savePlan replaces a file with the plan, sealed as the state is.
+func savePlan(e *engine.Engine, plan *engine.Plan, path string) error {
+	text, err := e.Save(plan)
+	if err != nil {
+		return err
+	}
+	if text, err = e.Store.Seal(text); err != nil {
+		return err
+	}
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return os.WriteFile(path, text, 0o600)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".plan-*")
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+	}
+	return err
+}
+
+// readPlan reads a saved plan. store is opened only if the plan is encrypted.
+func readPlan(path string, store func() (*state.Store, error)) (*engine.SavedPlan, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the plan: %w", err)
+	}
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, largestPlan+1))
+	if err == nil && len(text) > largestPlan {
+		err = fmt.Errorf("a saved plan is at most %d MiB", largestPlan>>20)
+	}
+	if err == nil && len(text) > 0 && text[0] != '{' {
+		var opened *state.Store
+		if opened, err = store(); err == nil {
+			text, err = opened.Unseal(text)
+		}
+	}
+	var saved *engine.SavedPlan
+	if err == nil {
+		saved, err = engine.DecodePlan(text)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return saved, nil
+}
