@@ -35,8 +35,8 @@ type Config struct {
 	Kinds Kinds
 	// Checked is what Check found. Down and Status do without it.
 	Checked Checked
-	Store *state.Store
-	State *state.State
+	Store   *state.Store
+	State   *state.State
 	// Recorder is nil for a command that only reads.
 	Recorder Recorder
 	Secrets  map[string]string

@@ -11,8 +11,10 @@ import (
 // New returns the drivers for one command. None connects to anything until used.
 func New() engine.Kinds {
 	pool := kube.NewPool()
+	runner := checks.New(pool)
 	return engine.Kinds{
-		Check:   checks.New(pool).Check,
-		Drivers: map[string]nodes.Driver{},
+		Check:     runner.Check,
+		VetChecks: vetChecks(runner),
+		Drivers:   map[string]nodes.Driver{},
 	}
 }
