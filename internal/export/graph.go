@@ -42,6 +42,8 @@ type node struct {
 type edge struct {
 	from, to *node
 	flows    []graph.Flow
+	// stub is set when a picture names the upstream node instead of reaching it.
+	stub bool
 }
 
 // New prepares an environment. It reads nothing but the environment.

@@ -3,7 +3,6 @@ package export
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -37,54 +36,53 @@ func (downwards axis) box(b box) box {
 	return box{downwards.point(b.point), b.height, b.width}
 }
 
-// connect turns the waypoints of the layout into routes. An edge runs straight
-// beside each row of cards and labels, and bends only in the gaps between rows,
-// so it crosses no card.
-func (p *part) connect(waypoints map[*edge][]point, labels map[*edge]box) {
-	a := axis(p.downwards)
+// connect turns ways into routes. An edge runs straight beside each row of cards
+// and labels, and bends only in the gaps between rows, so it crosses no card.
+func connect(ways []way, a axis) []route {
 	depth := map[int]float64{}
 	row := func(at point) int { return int(math.Round(at.y)) }
-	for _, b := range slices.Concat(slices.Collect(maps.Values(p.cards)), slices.Collect(maps.Values(labels))) {
-		b = a.box(b)
-		depth[row(b.point)] = max(depth[row(b.point)], b.height/2)
+	for _, w := range ways {
+		for _, b := range []box{a.box(w.from), a.box(w.to), a.box(w.label)} {
+			depth[row(b.point)] = max(depth[row(b.point)], b.height/2)
+		}
 	}
-	exits, entries := p.ports(waypoints, true), p.ports(waypoints, false)
-	for _, e := range p.edges {
-		from, to := a.box(p.cards[e.from]), a.box(p.cards[e.to])
-		points := []point{{exits[e], from.y + from.height/2}, {exits[e], from.y + depth[row(from.point)]}}
-		for _, at := range waypoints[e] {
+	exits, entries := ports(ways, a, true), ports(ways, a, false)
+	routes := make([]route, len(ways))
+	for i, w := range ways {
+		from, to := a.box(w.from), a.box(w.to)
+		points := []point{{exits[i], from.y + from.height/2}, {exits[i], from.y + depth[row(from.point)]}}
+		for _, at := range w.through {
 			if at = a.point(at); depth[row(at)] > 0 {
 				points = append(points, point{at.x, at.y - depth[row(at)]}, point{at.x, at.y + depth[row(at)]})
 			}
 		}
-		points = append(points, point{entries[e], to.y - depth[row(to.point)] - arrowLength}, point{entries[e], to.top() - arrowLength})
-		p.routes[e] = route{points: straighten(points), downwards: p.downwards, label: labels[e]}
+		points = append(points, point{entries[i], to.y - depth[row(to.point)] - arrowLength}, point{entries[i], to.top() - arrowLength})
+		routes[i] = route{points: straighten(points), downwards: bool(a), label: w.label}
 	}
+	return routes
 }
 
-// ports spreads the edges that leave, or enter, each card along its side, in
-// the order of where they go.
-func (p *part) ports(waypoints map[*edge][]point, leaving bool) map[*edge]float64 {
-	a := axis(p.downwards)
-	towards, byNode := map[*edge]float64{}, map[*node][]*edge{}
-	for _, e := range p.edges {
-		way := slices.Concat([]point{p.cards[e.from].point}, waypoints[e], []point{p.cards[e.to].point})
-		n, next := e.to, way[len(way)-2]
+// ports spreads the ways that leave, or enter, each card along its side, in the
+// order of where they go.
+func ports(ways []way, a axis, leaving bool) []float64 {
+	towards, byCard := make([]float64, len(ways)), map[box][]int{}
+	for i, w := range ways {
+		path := slices.Concat([]point{w.from.point}, w.through, []point{w.to.point})
+		card, next := a.box(w.to), path[len(path)-2]
 		if leaving {
-			n, next = e.from, way[1]
+			card, next = a.box(w.from), path[1]
 		}
-		towards[e], byNode[n] = a.point(next).x, append(byNode[n], e)
+		towards[i], byCard[card] = a.point(next).x, append(byCard[card], i)
 	}
-	ports := map[*edge]float64{}
-	for n, edges := range byNode {
-		slices.SortStableFunc(edges, func(x, y *edge) int { return cmp.Compare(towards[x], towards[y]) })
-		card := a.box(p.cards[n])
-		gap := min(24, (card.width-16)/float64(len(edges)))
-		for i, e := range edges {
-			ports[e] = card.x + gap*(float64(i)-float64(len(edges)-1)/2)
+	places := make([]float64, len(ways))
+	for card, own := range byCard {
+		slices.SortStableFunc(own, func(i, j int) int { return cmp.Compare(towards[i], towards[j]) })
+		gap := min(24, (card.width-16)/float64(len(own)))
+		for nth, i := range own {
+			places[i] = card.x + gap*(float64(nth)-float64(len(own)-1)/2)
 		}
 	}
-	return ports
+	return places
 }
 
 // straighten drops the points in the middle of a straight stretch.
@@ -99,6 +97,7 @@ func straighten(points []point) []point {
 }
 
 func (r route) moved(by point) route {
+	r.label = r.label.moved(by)
 	by, points := axis(r.downwards).point(by), slices.Clone(r.points)
 	for i := range points {
 		points[i].x += by.x

@@ -36,8 +36,8 @@ func writeSVG(out *bytes.Buffer, g *Graph) error {
 	fmt.Fprintf(out, "<title>%s</title>\n", markup(g.env.Name))
 	fmt.Fprintf(out, `<rect class="paper" width="100%%" height="100%%" rx="8" fill="%s"/>`+"\n", paperColor)
 	out.WriteString("<g id=\"scene\">\n")
-	for _, c := range g.clusters {
-		drawCluster(out, c, l.clusters[c])
+	for _, f := range l.frames {
+		drawCluster(out, f.cluster, f.box)
 	}
 	for _, e := range g.edges {
 		drawEdge(out, e, l.routes[e])
@@ -45,8 +45,8 @@ func writeSVG(out *bytes.Buffer, g *Graph) error {
 	for _, e := range g.edges {
 		drawLabel(out, e, l.routes[e].label)
 	}
-	for _, c := range g.clusters {
-		drawClusterName(out, c, l.clusters[c])
+	for _, f := range l.frames {
+		drawClusterName(out, f.cluster, f.box)
 	}
 	for _, n := range g.nodes {
 		drawCard(out, n, l.cards[n])
@@ -71,7 +71,10 @@ func cardSize(n *node) (width, height float64) {
 func labelLines(e *edge) []string {
 	lines := e.label()
 	if more := len(lines) - mostLabelLines + 1; more > 1 {
-		return append(lines[:mostLabelLines-1], fmt.Sprintf("and %d more", more))
+		lines = append(lines[:mostLabelLines-1], fmt.Sprintf("and %d more", more))
+	}
+	if e.stub {
+		return append([]string{"from " + e.from.name}, lines...)
 	}
 	return lines
 }
@@ -113,8 +116,6 @@ func drawCard(out *bytes.Buffer, n *node, b box) {
 	fmt.Fprintf(out, `<text x="%d" y="37" font-size="%d" fill="%s">%s</text></g>`+"\n", textInset, smallSize, faintColor, markup(fit(n.caption())))
 }
 
-func edgeID(e *edge) string { return nodeID(e.from) + "-" + nodeID(e.to) }
-
 func drawEdge(out *bytes.Buffer, e *edge, r route) {
 	dashes := ""
 	if e.orderOnly() {
@@ -126,13 +127,14 @@ func drawEdge(out *bytes.Buffer, e *edge, r route) {
 }
 
 func drawLabel(out *bytes.Buffer, e *edge, b box) {
-	if b.width == 0 {
-		return
-	}
 	fmt.Fprintf(out, `<g class="label" id="%s-label" font-size="%d" text-anchor="middle" fill="%s"><rect %s rx="4" fill="%s" stroke="#e2e7ee"/>`,
 		edgeID(e), smallSize, faintColor, b.attributes(), paperColor)
 	for i, line := range labelLines(e) {
-		fmt.Fprintf(out, `<text x="%.0f" y="%.0f">%s</text>`, b.x, b.top()+float64(i+1)*lineHeight-1, markup(fit(line)))
+		weight := ""
+		if e.stub && i == 0 {
+			weight = ` font-weight="bold"`
+		}
+		fmt.Fprintf(out, `<text x="%.0f" y="%.0f"%s>%s</text>`, b.x, b.top()+float64(i+1)*lineHeight-1, weight, markup(fit(line)))
 	}
 	out.WriteString("</g>\n")
 }

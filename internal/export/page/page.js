@@ -40,7 +40,7 @@ const view = { x: 0, y: 0, scale: 1 };
 
 function draw() {
   scene.setAttribute("transform", `translate(${view.x} ${view.y}) scale(${view.scale})`);
-  scene.classList.toggle("far", view.scale < 0.25);
+  scene.classList.toggle("far", view.scale < 0.2);
 }
 
 const scaleFor = (box) => Math.min(1.25, canvas.clientWidth / box.width, canvas.clientHeight / box.height);
@@ -169,7 +169,7 @@ function highlight() {
     edge.line.classList.toggle("reached", affected(edge.from));
     edge.line.classList.toggle("needed", edge.to === selected);
     edge.line.classList.toggle("dim", !lit);
-    edge.label?.classList.toggle("dim", !lit);
+    edge.label.classList.toggle("dim", !lit);
   }
 }
 
@@ -318,4 +318,18 @@ const byName = new Intl.Collator("en", { numeric: true });
 byId("list").append(...[...nodes].sort((a, b) => byName.compare(a.name, b.name)).map((n) => n.row));
 byId("filters").append(...filterChips("kind"), ...filterChips("status"));
 search();
-fit();
+
+// A picture too long to make out at once opens at its first node.
+function opening() {
+  if (scaleFor(whole) > 0.03) fit();
+  else centre(nodes[0].box, 1);
+}
+
+opening();
+const untouched = () => scene.getAttribute("transform") === opened;
+let opened = scene.getAttribute("transform");
+window.addEventListener("resize", () => {
+  if (!untouched()) return;
+  opening();
+  opened = scene.getAttribute("transform");
+});
