@@ -1,5 +1,117 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
-func newStateCommand(*app) *cobra.Command { return &cobra.Command{Use: "state"} }
+	"github.com/spf13/cobra"
+
+	"github.com/orchestrate/orchestrate/internal/state"
+	"github.com/orchestrate/orchestrate/internal/suggest"
+)
+
+func newStateCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "state",
+		Short: "Inspect, repair and move what is recorded",
+		Long: `Inspect, repair and move what is recorded about an environment.
+
+None of these commands touches a cloud resource or a cluster. They need only the
+file's name and state settings, so they work while its nodes have errors.`,
+		Example: `  orchestrate state list
+  orchestrate state show zookeeper`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return cmd.Help()
+			}
+			var names []string
+			for _, sub := range cmd.Commands() {
+				names = append(names, sub.Name())
+			}
+			return fmt.Errorf("state has no command %q%s; see `orchestrate state --help`", args[0], suggest.DidYouMean(args[0], names))
+		},
+	}
+	cmd.AddCommand(newStateListCommand(a), newStateShowCommand(a), newStateForgetCommand(a),
+		newStateUnlockCommand(a), newStateMoveCommand(a))
+	return cmd
+}
+
+// takesNode gives a command the arguments NODE [ENV], and the -t flag.
+func (a *app) takesNode(cmd *cobra.Command, run func(ctx context.Context, node, env string) error) *cobra.Command {
+	a.takesEnv(cmd)
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) < 1 || len(args) > 2 {
+			return fmt.Errorf("state %s takes one NODE and an optional ENV; see `%s --help`", cmd.Name(), cmd.CommandPath())
+		}
+		return nil
+	}
+	cmd.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return []string{"cue"}, cobra.ShellCompDirectiveFilterFileExt
+		}
+		return a.nodeNames(defaultEnv), cobra.ShellCompDirectiveNoFileComp
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// Every other command has ENV first, so that order is understood too.
+		if len(args) == 2 && strings.HasSuffix(args[0], ".cue") && !strings.HasSuffix(args[1], ".cue") {
+			return run(cmd.Context(), args[1], args[0])
+		}
+		return run(cmd.Context(), args[0], envPath(args[1:]))
+	}
+	return cmd
+}
+
+// readState reads an environment's state, and makes its secrets known to the masker.
+func (a *app) readState(ctx context.Context, path string) (*state.Store, *state.State, error) {
+	_, store, err := a.openStore(ctx, path)
+	if err != nil {
+		return nil, nil, err
+	}
+	recorded, err := store.Read(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, record := range recorded.Records {
+		a.masker.AddValues(record.Inputs)
+		a.masker.AddValues(record.Provided)
+		a.masker.AddValues(record.Derived)
+	}
+	return store, recorded, nil
+}
+
+func sortedRecords(recorded *state.State) []*state.Record {
+	return slices.SortedFunc(maps.Values(recorded.Records), func(a, b *state.Record) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
+}
+
+// findRecord returns a node's record, or that of the object which it replaced.
+func findRecord(recorded *state.State, name string, retired bool) (*state.Record, error) {
+	var names []string
+	for _, record := range sortedRecords(recorded) {
+		if record.Name == name && record.Retired == retired {
+			return record, nil
+		}
+		names = append(names, record.Name)
+	}
+	switch {
+	case !slices.Contains(names, name):
+		return nil, fmt.Errorf("state records no node %q%s; see `orchestrate state list`", name, suggest.DidYouMean(name, names))
+	case retired:
+		return nil, fmt.Errorf("%s: state records no replaced object; leave out --retired", name)
+	}
+	return nil, fmt.Errorf("%s: state records only its replaced object; pass --retired", name)
+}
+
+// confirmIfAttended asks only if someone can answer. It is for commands that
+// destroy nothing.
+func (a *app) confirmIfAttended(ctx context.Context, yes bool, question string) error {
+	if yes || !a.canAsk() {
+		return nil
+	}
+	return a.confirm(ctx, question)
+}

@@ -176,7 +176,7 @@ func (b *bucket) unlock(ctx context.Context, lock *fileLock, id string) (*Holder
 			return nil, fmt.Errorf("cannot read state %s: %w", b.locate(stateFile), err)
 		case holder == nil:
 			return nil, nil
-		case lock.fateOf(holder) == running:
+		case id == "" && lock.fateOf(holder) == running:
 			return nil, &LockedError{Holder: *holder, Running: true, where: b.locate("")}
 		case id == "":
 			return holder, nil

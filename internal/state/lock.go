@@ -105,7 +105,7 @@ func (l *fileLock) fateOf(h *Holder) fate {
 			return running
 		}
 	}
-	if h.Processes != "" && h.Processes == l.holder.Processes && h.PID > 0 && errors.Is(syscall.Kill(h.PID, 0), syscall.ESRCH) {
+	if h.Processes != "" && h.Processes == l.holder.Processes && gone(h.PID) {
 		return dead
 	}
 	return elsewhere
@@ -153,11 +153,10 @@ func (d *disk) lock(ctx context.Context, command string) (*fileLock, error) {
 	}
 	path := d.locate(lockFile)
 	l := &fileLock{flock: flock.New(path, flock.SetFlag(os.O_CREATE|os.O_RDWR)), holder: newHolder(command, path)}
-	taken, err := l.flock.TryLock()
+	taken, last, err := l.try()
 	if err != nil {
 		return nil, err
 	}
-	last := readHolder(path)
 	if !taken {
 		return nil, &LockedError{Holder: last, Running: true, where: d.dir}
 	}
@@ -169,6 +168,22 @@ func (d *disk) lock(ctx context.Context, command string) (*fileLock, error) {
 	}
 	return l, nil
 }
+
+// try takes the lock, and returns who had it or has it. It waits a moment if
+// the file names no live holder: one has just taken it and not signed yet, or a
+// killed one's child has yet to exec and drop the descriptor.
+func (l *fileLock) try() (taken bool, last Holder, err error) {
+	for range 100 {
+		taken, err = l.flock.TryLock()
+		if last = readHolder(l.holder.File); taken || err != nil || last.PID > 0 && !gone(last.PID) {
+			break
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return taken, last, err
+}
+
+func gone(pid int) bool { return pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
 
 // sign writes the holder over the last one, so that the seat is never absent.
 func (l *fileLock) sign() error {
@@ -221,9 +236,9 @@ func (s *Store) Unlock(ctx context.Context, id string) error {
 }
 
 func (s *Store) unlock(ctx context.Context, id string) (holder *Holder, err error) {
-	lock, err := s.local.lock(ctx, "state unlock")
+	lock, err := s.local.lock(ctx, "orchestrate state unlock")
 	if err != nil {
-		return nil, err
+		return nil, s.cannotLock(err)
 	}
 	defer func() { err = errors.Join(err, lock.release(!lock.inherited)) }()
 	if b, ok := s.backend.(*bucket); ok {

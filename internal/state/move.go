@@ -39,7 +39,6 @@ func (s *Store) refuseUnmoved(ctx context.Context, remote *document) error {
 type Move struct {
 	// Already is set if an earlier move had finished.
 	Already bool
-	Records int
 	// From is the local directory. Backup, if set, still holds the nodes' own files.
 	From, Backup string
 }
@@ -56,7 +55,7 @@ func (s *Store) Move(ctx context.Context) (move Move, err error) {
 		return move, err
 	}
 	// The session has the local lock as well.
-	session, err := s.begin(ctx, "state move", remote)
+	session, err := s.begin(ctx, "orchestrate state move", remote)
 	if err != nil {
 		return move, err
 	}
@@ -67,13 +66,12 @@ func (s *Store) Move(ctx context.Context) (move Move, err error) {
 	moved, already := errors.AsType[*movedError](err)
 	switch {
 	case already && moved.to == s.String() && session.doc.Lineage != "":
-		move.Already, move.Records = true, len(session.doc.Records)
+		move.Already = true
 	case err != nil:
 		return move, err
 	case local.Lineage == "":
 		return move, fmt.Errorf("there is no local state in %s to move", s.local.dir)
 	default:
-		move.Records = len(local.Records)
 		if err := session.receive(ctx, local); err != nil {
 			return move, err
 		}
@@ -124,7 +122,7 @@ func (s *Session) copyStorage(ctx context.Context) error {
 		}
 		// Terraform outlives a killed run, and has this file while it works.
 		if strings.HasSuffix(path.Base(name), ".lock.info") {
-			return fmt.Errorf("%s shows that Terraform is running or was killed; finish with `orchestrate up` on the local state first", local.locate(name))
+			return fmt.Errorf("%s shows that Terraform is running or was killed; wait for it, or delete that file if it is gone", local.locate(name))
 		}
 		names = append(names, name)
 		return nil
