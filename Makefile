@@ -1,0 +1,74 @@
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+PACKAGES  ?= ./...
+
+LDFLAGS := -X github.com/orchestrate/orchestrate/internal/cli.version=$(VERSION)
+# Finds or installs the named programs, and prints a directory that holds them.
+TOOLS   := go run ./test/tools/cmd/tools
+MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
+# The tracked or new files that match a pattern. Test data may be malformed on purpose.
+files    = $(shell git ls-files --cached --others --exclude-standard '$(1)' | grep -v testdata/)
+
+.PHONY: build install dist sandbox sandbox-down demo tools test test-short lint fmt clean help
+
+build: ## Build bin/orchestrate
+	go build -ldflags '$(LDFLAGS)' -o bin/orchestrate ./cmd/orchestrate
+
+install: ## Install orchestrate where "go install" puts programs
+	go install -ldflags '$(LDFLAGS)' ./cmd/orchestrate
+
+dist: ## Write an archive for each of PLATFORMS, and their checksums, to dist/
+	rm -rf dist
+	set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=orchestrate_$(VERSION)_$${os}_$$arch; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch \
+			go build -trimpath -ldflags '-s -w $(LDFLAGS)' -o dist/$$name/orchestrate ./cmd/orchestrate; \
+		cp LICENSE README.md dist/$$name; \
+		tar -C dist -czf dist/$$name.tar.gz $$name; \
+		rm -r dist/$$name; \
+	done
+	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz >checksums.txt
+
+sandbox: build ## Start a local cluster and write .sandbox/env
+	@go run ./test/sandbox/cmd/sandbox up
+
+sandbox-down: ## Stop it
+	@go run ./test/sandbox/cmd/sandbox down
+
+demo: build ## Bring examples/kafka up, change it and take it down, in a sandbox of its own
+	@go run ./test/demo/kafka
+
+tools: ## Find or install every program that the tests and linters use
+	@$(TOOLS) all >/dev/null
+
+# Most packages start servers, so few run at once. Tools come first, so that no
+# test's time limit has to allow for building them.
+test: tools ## Run every test, with the race detector
+	GORACE=atexit_sleep_ms=0 go test -race -p 2 -timeout 45m $(PACKAGES)
+
+test-short: ## Run the tests that need no server
+	go test -short $(PACKAGES)
+
+lint: ## Check Go, CUE, Terraform and Python sources, and go.mod files
+	set -e; tools=$$($(TOOLS) golangci-lint cue terraform ruff mypy moto); PATH="$$tools:$$PATH"; \
+	golangci-lint run; \
+	(cd test/tools/kudo-manager && golangci-lint run); \
+	cue fmt --check --files $(call files,*.cue); \
+	CHECKPOINT_DISABLE=1 terraform fmt -check -diff -recursive examples; \
+	ruff check --no-cache .; \
+	ruff format --no-cache --check $(call files,*.py); \
+	mypy --cache-dir=/dev/null --check-untyped-defs --python-executable=python3 $(call files,*.py)
+	set -e; for module in $(MODULES); do GOTOOLCHAIN=auto go -C $$module mod tidy -diff; done
+
+fmt: ## Format those sources
+	set -e; tools=$$($(TOOLS) cue terraform ruff); PATH="$$tools:$$PATH"; \
+	gofmt -w $(call files,*.go); \
+	cue fmt --files $(call files,*.cue); \
+	CHECKPOINT_DISABLE=1 terraform fmt -recursive examples; \
+	ruff format --no-cache $(call files,*.py)
+
+clean: ## Remove bin/ and dist/
+	rm -rf bin dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "%-14s %s\n", $$1, $$2}' Makefile
