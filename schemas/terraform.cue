@@ -6,8 +6,24 @@ package schemas
 	kind:    "terraform"
 	timeout: *"60m" | _
 
-	// The module: a local directory, or a git or registry address.
-	source!: string
-	// Values for the module's variables.
+	// The module: a local directory such as "./network", or any address that a
+	// module block takes, such as a git or registry address. A download is
+	// pinned until `source` or `version` changes.
+	source!: string & !=""
+	// A version constraint, for a module from a registry.
+	version?: string
+	// Values for the module's variables. They override `varFiles`.
 	vars?: [string]: _
+	// Files of values, in HCL or JSON. A later one overrides an earlier one.
+	varFiles?: [...string]
+	// Environment variables for Terraform and its providers.
+	env?: [string]: string
+	// Settings for the module's own backend block. A module without one keeps its
+	// state beside the environment's.
+	backendConfig?: [string]: _
+	// The workspace, which `up` creates if need be. The default is "default".
+	workspace?: string & !=""
+	// The program: "terraform", "tofu" or a path. The default is whichever of the
+	// two is on PATH; Terraform comes first, unless the module has .tofu files.
+	binary?: string & !=""
 }

@@ -1,0 +1,150 @@
+package tf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// Apply carries out a plan, from the file that the tool saved, and returns the
+// outputs. The tool rejects the file if the state has changed since.
+func (m *Module) Apply(ctx context.Context, plan *Plan) (nodes.Values, error) {
+	if err := m.save(plan.Record); err != nil || !plan.Changed {
+		return plan.Outputs, err
+	}
+	s, err := m.open(ctx, forWriting)
+	if err != nil {
+		return nodes.Values{}, err
+	}
+	defer s.close()
+	if plan.trial {
+		if plan, err = s.settle(ctx, plan); err != nil {
+			return nodes.Values{}, err
+		}
+		if err := m.save(plan.Record); err != nil || !plan.Changed {
+			return plan.Outputs, err
+		}
+	}
+	file, err := s.writePrivate("plan", plan.saved)
+	if err != nil {
+		return nodes.Values{}, err
+	}
+	applied := ""
+	if len(plan.options.Targets) == 0 {
+		applied = m.digest()
+	}
+	state, err := s.write(ctx, applied, append(s.unsavedVars(), file)...)
+	if err != nil {
+		return nodes.Values{}, err
+	}
+	return s.outputsOf(plan, state.Outputs, state), nil
+}
+
+// unsavedVars passes variables again if the plan file cannot supply them all.
+// Older tools reject the flag with a saved plan, but lack these features too.
+func (s *session) unsavedVars() []string {
+	needed := s.config.encrypted
+	for _, v := range s.config.variables {
+		needed = needed || v.ephemeral
+	}
+	if needed {
+		return slices.Clone(s.varArgs)
+	}
+	return nil
+}
+
+// settle makes the writes that a trial plan did without, and plans again for
+// real. That plan may do only what the trial showed.
+func (s *session) settle(ctx context.Context, trial *Plan) (*Plan, error) {
+	err := s.prepare(ctx)
+	if errors.Is(err, errNoWorkspace) {
+		err = s.createWorkspace(ctx)
+	}
+	if err == nil && trial.incoming != nil {
+		err = s.store(ctx, trial.incoming)
+	}
+	if err != nil {
+		return nil, err
+	}
+	plan, err := s.plan(ctx, PlanOptions{Targets: trial.options.Targets}, s.check)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range plan.Changes {
+		if !slices.ContainsFunc(trial.Changes, func(c nodes.Change) bool { return c.Path == change.Path && c.Op == change.Op }) {
+			return nil, fmt.Errorf("with its state in place, the module would also %s %s, which the plan did not show; run up again", change.Op, change.Path)
+		}
+	}
+	return plan, nil
+}
+
+// write runs apply, and records the state that it leaves even if it fails.
+func (s *session) write(ctx context.Context, applied string, args ...string) (*State, error) {
+	m := s.module
+	// By now any rescued state is in place, and its file would only mislead.
+	if err := errors.Join(s.dropRescued(), s.protectFile()); err != nil {
+		return nil, err
+	}
+	if err := s.prepare(ctx); err != nil {
+		return nil, err
+	}
+	heard, failed := s.stream(ctx, "apply", args...)
+	for _, warning := range heard.warnings {
+		m.Request.Progress("warning: " + warning)
+	}
+	if s.place.file != "" {
+		_ = os.Chmod(s.place.file+".backup", 0o600) // It exists only after some applies.
+	}
+	if failed != nil {
+		if err := s.rescue(ctx); err != nil {
+			return nil, errors.Join(failed, err)
+		}
+	}
+	state, err := s.state(ctx)
+	switch {
+	case err != nil && failed != nil:
+		return nil, failed // The record stays pending.
+	case err != nil:
+		return nil, fmt.Errorf("applied, but could not read the state: %w", err)
+	case failed != nil && s.check(state) != nil:
+		return nil, failed
+	}
+	record := m.Record.seen(s.place, state)
+	if failed == nil {
+		record.Applied, record.Exposed = applied, s.exposed
+	}
+	return state, errors.Join(failed, m.save(record))
+}
+
+// Destroy destroys everything in the module's state. If the recorded state is
+// not there, that is an error: its resources may well still exist.
+func (m *Module) Destroy(ctx context.Context) error {
+	s, err := m.open(ctx, forWriting)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	in, err := s.findRescued(ctx)
+	if in != nil {
+		err = s.store(ctx, in)
+	}
+	if err != nil {
+		return err
+	}
+	state, err := s.state(ctx)
+	if err == nil {
+		err = s.check(state)
+	}
+	if err != nil || state.empty() {
+		return err
+	}
+	// A destroy that asks for init has not begun, so it is safe to repeat.
+	return s.whenReady(ctx, func() error {
+		_, err := s.write(ctx, "", append([]string{"-destroy", "-auto-approve"}, s.varArgs...)...)
+		return err
+	})
+}

@@ -1,0 +1,234 @@
+package tf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/proc"
+)
+
+// overrideFile sorts after a module's own override files, and so wins.
+const overrideFile = "zzz_orchestrate_override.tf"
+
+var (
+	errNoWorkspace = errors.New("the workspace does not exist")
+
+	asksForInit      = regexp.MustCompile(`(terraform|tofu) init|not installed|Failed to load plugin schemas|Missing required provider`)
+	blamesProvider   = regexp.MustCompile(`(?i)provider|lock file`)
+	missingWorkspace = regexp.MustCompile(`selected workspace "[^"]*" does not exist|No existing workspaces`)
+)
+
+// whenReady runs an action in an initialized copy. Some reasons for init cannot
+// be seen beforehand, such as a provider that only the state still names or a
+// cache that was emptied, so the action gets a second try if it asks for one.
+func (s *session) whenReady(ctx context.Context, action func() error) error {
+	if err := s.prepare(ctx); err != nil {
+		return err
+	}
+	err := action()
+	if err == nil || s.fresh || ctx.Err() != nil || !asksForInit.MatchString(err.Error()) {
+		return err
+	}
+	if err := s.initialize(ctx, s.backendWorkspace()); err != nil {
+		return err
+	}
+	return action()
+}
+
+// prepare runs init if the module needs it and its inputs have changed.
+func (s *session) prepare(ctx context.Context) error {
+	if s.ready {
+		return nil
+	}
+	stamp, _ := os.ReadFile(s.stampFile())
+	var err error
+	switch {
+	case len(stamp) > 0 && string(stamp) == s.stamp():
+	case len(s.config.requirements) > 0 || s.config.backend != nil || s.config.encrypted || s.place.file == "":
+		err = s.initialize(ctx, s.backendWorkspace())
+	default:
+		err = s.forgetInit()
+	}
+	s.ready = err == nil
+	return err
+}
+
+func (s *session) stampFile() string { return filepath.Join(s.dir, ".terraform", "orchestrate-init") }
+
+// stamp is a digest of everything that init depends on.
+func (s *session) stamp() string {
+	kind, settings := s.backendSettings()
+	return data.Digest([]any{s.requirements(), kind, settings, s.config.backendText(), s.backendWorkspace(), s.dir})
+}
+
+func (c *config) backendText() string {
+	if c.backend == nil {
+		return ""
+	}
+	return c.backend.kind + c.backend.text
+}
+
+// requirements is a digest of what decides the choice of providers.
+func (s *session) requirements() string {
+	binary := s.tool.path
+	if info, err := os.Stat(binary); err == nil {
+		binary = fmt.Sprint(binary, info.Size(), info.ModTime().Unix())
+	}
+	return data.Digest([]any{binary, s.config.requirements, s.committedLock(), s.env["TF_CLI_CONFIG_FILE"]})
+}
+
+func (s *session) committedLock() []byte {
+	return s.module.Source.files[path.Join(s.module.Source.root, lockFile)].data
+}
+
+// backendSettings returns the kind of backend to put in place of the module's,
+// if any, and the backend's configuration.
+func (s *session) backendSettings() (override string, settings map[string]any) {
+	switch {
+	case s.place.file != "":
+		return "local", map[string]any{"path": s.place.file}
+	case s.place.storage:
+		return "s3", s.storageSettings()
+	}
+	return "", s.module.BackendConfig
+}
+
+// backendWorkspace is the workspace by which the backend finds the state. The
+// local backend obeys its path only in the default one.
+func (s *session) backendWorkspace() string {
+	if s.place.file != "" {
+		return defaultWorkspace
+	}
+	return s.module.workspace()
+}
+
+// forgetInit drops what ties the copy to a backend, so that init never offers
+// to migrate state. Downloaded modules stay at their versions.
+func (s *session) forgetInit() error {
+	var problems []error
+	for _, name := range []string{".terraform/orchestrate-init", ".terraform/terraform.tfstate", ".terraform/environment", overrideFile, lockFile} {
+		problems = append(problems, removeFile(filepath.Join(s.dir, name)))
+	}
+	return errors.Join(problems...)
+}
+
+func (s *session) initialize(ctx context.Context, workspace string) error {
+	s.module.Request.Progress("initializing")
+	args, err := s.writeBackend()
+	if err != nil {
+		return err
+	}
+	err = s.withProviders(ctx, func() error { return s.runPlain(ctx, workspace, args...) })
+	// This file repeats the backend's configuration, credentials included.
+	_ = os.Chmod(filepath.Join(s.dir, ".terraform", stateFile), 0o600)
+	if err != nil && missingWorkspace.MatchString(err.Error()) {
+		return errNoWorkspace
+	}
+	if err != nil || workspace != s.backendWorkspace() {
+		return err
+	}
+	s.ready, s.fresh = true, true
+	return file{data: []byte(s.stamp()), mode: 0o600}.write(s.stampFile())
+}
+
+// writeBackend readies the copy for init, and returns init's arguments.
+func (s *session) writeBackend() ([]string, error) {
+	if err := s.forgetInit(); err != nil {
+		return nil, err
+	}
+	args := append([]string{"init", "-input=false", "-no-color", "-reconfigure"}, s.varArgs...)
+	override, settings := s.backendSettings()
+	if override != "" {
+		text := fmt.Sprintf("terraform {\n  backend %q {}\n}\n", override)
+		if err := os.WriteFile(filepath.Join(s.dir, overrideFile), []byte(text), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	if len(settings) == 0 {
+		return args, nil
+	}
+	name, err := s.writePrivate("backend.json", []byte(data.Text(settings)))
+	return append(args, "-backend-config="+name), err
+}
+
+// withProviders runs init so that all nodes share one download of a provider.
+//
+// Terraform's plugin cache is not safe for concurrent writers, and it is passed
+// over unless the lock file has a checksum for this platform. So the first init
+// of a set of requirements runs alone and leaves its completed lock file in the
+// cache. Those that start from that file only read, and run side by side.
+func (s *session) withProviders(ctx context.Context, run func() error) error {
+	cache := filepath.Join(s.module.Request.CacheDir, "terraform")
+	plugins := s.env["TF_PLUGIN_CACHE_DIR"]
+	if plugins == "" {
+		plugins = filepath.Join(cache, "plugins")
+	}
+	if err := os.MkdirAll(plugins, 0o700); err != nil {
+		return err
+	}
+	s.env["TF_PLUGIN_CACHE_DIR"] = plugins
+	if s.committedLock() == nil {
+		// There is no checksum of the user's for this to weaken.
+		s.env["TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"] = "true"
+	}
+	from := func(lock []byte) error {
+		if err := os.WriteFile(filepath.Join(s.dir, lockFile), lock, 0o600); err != nil {
+			return err
+		}
+		return run()
+	}
+	if !s.config.downloads && s.place.file != "" && !exists(s.place.file) {
+		return from(s.committedLock())
+	}
+	completed := filepath.Join(cache, "locks", data.Digest([]string{plugins, s.requirements()}))
+	return s.shareDownload(ctx, filepath.Join(cache, "plugins.lock"), completed, from)
+}
+
+func (s *session) shareDownload(ctx context.Context, turnFile, completed string, initFrom func(lock []byte) error) error {
+	failed := false
+	for {
+		if lock, err := os.ReadFile(completed); err == nil && !failed {
+			// What a remote child module or the state requires can outgrow the file.
+			if err := initFrom(lock); err == nil || ctx.Err() != nil || !blamesProvider.MatchString(err.Error()) {
+				return err
+			}
+			failed = true
+		}
+		turn, err := proc.Acquire(ctx, turnFile, func(string) { s.module.Request.Progress("waiting for providers") })
+		if err != nil {
+			return err
+		}
+		if failed || !exists(completed) {
+			defer turn.Release()
+			break
+		}
+		turn.Release()
+	}
+	if err := initFrom(s.committedLock()); err != nil {
+		return err
+	}
+	lock, err := os.ReadFile(filepath.Join(s.dir, lockFile))
+	if err != nil {
+		return err
+	}
+	return replaceFile(completed, lock)
+}
+
+// createWorkspace is a write to the backend, so only Apply may call it.
+func (s *session) createWorkspace(ctx context.Context) error {
+	// A backend that has no default workspace is configured even so.
+	if err := s.initialize(ctx, defaultWorkspace); err != nil && !errors.Is(err, errNoWorkspace) {
+		return err
+	}
+	args := append(append([]string{"workspace", "new", "-no-color"}, s.earlyVars()...), s.module.workspace())
+	if err := s.runPlain(ctx, defaultWorkspace, args...); err != nil {
+		return err
+	}
+	return s.initialize(ctx, s.backendWorkspace())
+}

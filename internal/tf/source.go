@@ -1,0 +1,297 @@
+package tf
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+)
+
+// A Source is held in memory and recorded in state, so its size is limited.
+const (
+	maxSourceBytes = 256 << 20
+	maxSourceFiles = 50_000
+)
+
+// A Source is a snapshot of a root module: its directory, the files outside it
+// that it names by relative paths, and its variable files. It never changes.
+type Source struct {
+	// dir is where the files were read, and empty for an unpacked Source.
+	dir string
+	// root is the module's directory among files. It holds as many of the
+	// original directory's last names as "../" paths climb, and at least one,
+	// because modules take names from basename(path.cwd).
+	root     string
+	files    map[string]file
+	varFiles []VarFile
+	// terraform and tofu are the module as each tool reads it. The second is
+	// nil unless there are files that only OpenTofu reads.
+	terraform, tofu *config
+	filesDigest     string
+	archive         func() ([]byte, error)
+}
+
+// A VarFile is a file of values for variables, in HCL or, by its name, JSON.
+type VarFile struct {
+	Name string
+	Data []byte
+}
+
+// A file is a regular file or an empty directory.
+type file struct {
+	data []byte
+	mode fs.FileMode
+	sum  string
+}
+
+func newFile(content []byte, mode fs.FileMode) file {
+	switch {
+	case mode.IsDir():
+		mode = fs.ModeDir | 0o700
+	case mode&0o100 != 0:
+		mode = 0o700
+	default:
+		mode = 0o600
+	}
+	sum := sha256.Sum256(content)
+	return file{data: content, mode: mode, sum: mode.String() + hex.EncodeToString(sum[:])}
+}
+
+// ReadSource takes a snapshot of the module in dir. Mistakes in the module's
+// text are not errors here; Module.Validate reports them.
+func ReadSource(dir string) (*Source, error) { return readSource(dir, nil) }
+
+func readSource(dir string, extra []string) (*Source, error) {
+	dir, err := filepath.Abs(dir)
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	c := &collector{dir: dir, files: map[string]file{}, seen: map[string]bool{}}
+	c.include(".")
+	for _, name := range extra {
+		c.include(name)
+	}
+	s := &Source{dir: dir}
+	s.parse(c.list)
+	if c.err != nil {
+		return nil, c.err
+	}
+	s.root, s.files = c.rooted()
+	s.seal()
+	return s, nil
+}
+
+func (s *Source) parse(list lister) {
+	s.terraform = readConfig(list, false)
+	if s.terraform.skippedTofu {
+		s.tofu = readConfig(list, true)
+	}
+}
+
+func (s *Source) seal() {
+	s.filesDigest = data.Digest([]any{s.root, s.sums()})
+	s.archive = sync.OnceValues(s.pack)
+}
+
+func (s *Source) sums() map[string]string {
+	sums := make(map[string]string, len(s.files))
+	for name, f := range s.files {
+		sums[name] = f.sum
+	}
+	return sums
+}
+
+// With returns the Source with variable files, and with any file outside the
+// module that they or vars name by a "../" path.
+func (s *Source) With(varFiles []VarFile, vars map[string]any) (*Source, error) {
+	outside := pathsInData(vars)
+	for _, f := range varFiles {
+		parsed, _ := parseFile(f.Name, f.Data)
+		outside = append(outside, pathsInFile(parsed)...)
+	}
+	outside = slices.DeleteFunc(outside, func(name string) bool { return s.dir == "" || !exists(filepath.Join(s.dir, name)) })
+	if len(outside) > 0 {
+		var err error
+		if s, err = readSource(s.dir, outside); err != nil {
+			return nil, err
+		}
+	}
+	if len(varFiles)+len(s.varFiles) == 0 {
+		return s, nil
+	}
+	with := *s
+	with.varFiles = varFiles
+	with.archive = sync.OnceValues(with.pack)
+	return &with, nil
+}
+
+// Digest changes with any file's name or content.
+func (s *Source) Digest() string {
+	if len(s.varFiles) == 0 {
+		return s.filesDigest
+	}
+	return data.Digest([]any{s.filesDigest, s.varFiles})
+}
+
+// WriteTo writes the files of the module's own directory into dir.
+func (s *Source) WriteTo(dir string) error {
+	for name, f := range s.files {
+		if below, ok := strings.CutPrefix(name, s.root+"/"); ok {
+			if err := f.write(filepath.Join(dir, below)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (f file) write(name string) error {
+	if f.mode.IsDir() {
+		return os.MkdirAll(name, 0o700)
+	}
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	if err := os.RemoveAll(name); err != nil {
+		return err
+	}
+	return os.WriteFile(name, f.data, f.mode)
+}
+
+func (s *Source) config(t tool) *config {
+	if t.tofu && s.tofu != nil {
+		return s.tofu
+	}
+	return s.terraform
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
+}
+
+// filesIn returns the regular files directly in dir, by their base names.
+func filesIn(files map[string]file, dir string) map[string][]byte {
+	found := map[string][]byte{}
+	for name, f := range files {
+		if path.Dir(name) == dir && !f.mode.IsDir() {
+			found[path.Base(name)] = f.data
+		}
+	}
+	return found
+}
+
+// A collector reads files as a module's text leads to them. It follows symbolic
+// links, so that nothing in the copy leads back into the user's directories.
+type collector struct {
+	dir string
+	// files and seen are keyed by absolute path.
+	files  map[string]file
+	seen   map[string]bool
+	climbs int
+	size   int64
+	err    error
+}
+
+// list is a lister that also takes in whatever it is asked about.
+func (c *collector) list(name string) map[string][]byte {
+	c.include(name)
+	return filesIn(c.files, filepath.Join(c.dir, name))
+}
+
+// include takes in a file or a tree, given by a clean relative path, if it exists.
+func (c *collector) include(name string) {
+	climbs := 0
+	for part := range strings.SplitSeq(name, "/") {
+		if part == ".." {
+			climbs++
+		}
+	}
+	if climbs >= strings.Count(c.dir, "/") || !exists(filepath.Join(c.dir, name)) || c.err != nil {
+		return
+	}
+	c.climbs = max(c.climbs, climbs)
+	if err := c.walk(filepath.Join(c.dir, name), nil); err != nil {
+		c.err = fmt.Errorf("copying %s: %w", filepath.Join(c.dir, name), err)
+	}
+}
+
+func (c *collector) walk(name string, parents []fs.FileInfo) error {
+	if c.seen[name] {
+		return nil
+	}
+	c.seen[name] = true
+	info, err := os.Stat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case info.Mode().IsRegular():
+		return c.read(name, info)
+	case !info.IsDir() || slices.ContainsFunc(parents, func(p fs.FileInfo) bool { return os.SameFile(p, info) }):
+		return nil
+	}
+	entries, err := os.ReadDir(name)
+	if err != nil {
+		return err
+	}
+	if len(entries) == 0 {
+		c.files[name] = newFile(nil, fs.ModeDir)
+	}
+	for _, entry := range entries {
+		if child := filepath.Join(name, entry.Name()); !leftOut(child) {
+			if err := c.walk(child, append(parents, info)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *collector) read(name string, info fs.FileInfo) error {
+	if c.size += info.Size(); c.size > maxSourceBytes || len(c.files) >= maxSourceFiles {
+		return fmt.Errorf("a module and the files it names may hold %d MiB in %d files; move %s, or what is beside it, elsewhere",
+			maxSourceBytes>>20, maxSourceFiles, name)
+	}
+	content, err := os.ReadFile(name)
+	c.files[name] = newFile(content, info.Mode())
+	return err
+}
+
+// leftOut reports whether a file found in a tree is a tool's and not the user's.
+func leftOut(name string) bool {
+	switch base := filepath.Base(name); base {
+	case ".git", ".terraform", ".terragrunt-cache", ".orchestrate", "terraform.tfstate.d", ".DS_Store":
+		return true
+	default:
+		// The last finds our own cache, which CI jobs often keep in the checkout.
+		return strings.HasSuffix(base, ".tfstate") || strings.Contains(base, ".tfstate.") ||
+			exists(filepath.Join(name, cacheTag))
+	}
+}
+
+// rooted names the files from the highest directory that a path climbed into.
+func (c *collector) rooted() (root string, files map[string]file) {
+	parts := strings.Split(c.dir, "/")
+	kept := min(c.climbs+1, len(parts)-1)
+	top := strings.Join(parts[:len(parts)-kept], "/") + "/"
+	files = make(map[string]file, len(c.files))
+	for _, name := range slices.Sorted(maps.Keys(c.files)) {
+		files[strings.TrimPrefix(name, top)] = c.files[name]
+	}
+	return path.Join(parts[len(parts)-kept:]...), files
+}

@@ -1,0 +1,211 @@
+package terraform
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/tf"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+const memoVersion = 1
+
+// remoteAddress matches what has a scheme, a getter, a user or a host, and the
+// NAMESPACE/NAME/SYSTEM of a registry.
+var remoteAddress = regexp.MustCompile(`::|://|^[\w.-]+@|^[\w-]+(\.[\w-]+)+(:\d+)?/|^[\w-]+/[\w-]+/[\w-]+(//.*)?$`)
+
+type inputs struct {
+	tf.Settings
+	Source   string   `json:"source"`
+	Version  string   `json:"version"`
+	VarFiles []string `json:"varFiles"`
+}
+
+type memo struct {
+	Version int       `json:"version"`
+	State   tf.Record `json:"state"`
+	Pin     pin       `json:"pin,omitzero"`
+}
+
+// A pin says that the recorded source was downloaded, and from where.
+type pin struct {
+	// Address is a digest of source and version, which may hold a credential.
+	Address string `json:"address"`
+	Version string `json:"version,omitempty"`
+}
+
+// A download is a module, and its version if a registry served it.
+type download struct {
+	source  *tf.Source
+	version string
+}
+
+// A node is a request, decoded.
+type node struct {
+	inputs
+	memo   memo
+	local  bool
+	module *tf.Module
+}
+
+func newNode(req *nodes.Request) (*node, error) {
+	n := &node{}
+	if err := req.Inputs.Decode(&n.inputs); err != nil {
+		return nil, fmt.Errorf("reading the inputs: %w", err)
+	}
+	if req.Prior != nil && len(req.Prior.Memo) > 0 {
+		if err := json.Unmarshal(req.Prior.Memo, &n.memo); err != nil {
+			return nil, fmt.Errorf("reading what is recorded: %w", err)
+		}
+		if n.memo.Version > memoVersion {
+			return nil, nodes.Refuse(nil, "its record has format %d, and this orchestrate reads up to %d; upgrade", n.memo.Version, memoVersion)
+		}
+	}
+	n.module = &tf.Module{Settings: n.Settings, Request: req, Record: n.memo.State}
+	n.module.Save = func(record tf.Record) error { return n.module.Request.Save(n.encodeMemo(record)) }
+
+	dir := n.resolve(n.Source)
+	resolved, err := filepath.EvalSymlinks(dir)
+	explicit := strings.HasPrefix(n.Source, ".") || filepath.IsAbs(n.Source)
+	if n.local = explicit || err == nil || !remoteAddress.MatchString(n.Source); n.local {
+		n.module.Dir = cmp.Or(resolved, dir)
+	}
+	return n, nil
+}
+
+func (n *node) resolve(name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(n.module.Request.Dir, name)
+}
+
+func (n *node) encodeMemo(record tf.Record) json.RawMessage {
+	return json.RawMessage(data.Text(memo{Version: memoVersion, State: record, Pin: n.memo.Pin}))
+}
+
+func (n *node) validate() (nodes.Declaration, error) {
+	if n.module.IsEmpty() {
+		// Applying an empty module would destroy everything in its state.
+		return nodes.Declaration{}, nodes.Refuse(nodes.Path{"source"}, "%s holds no Terraform files; name the module's own directory", n.Source)
+	}
+	return n.module.Validate()
+}
+
+// load decodes a request and finds its module.
+func (d *driver) load(ctx context.Context, req *nodes.Request) (*node, error) {
+	n, err := newNode(req)
+	switch {
+	case err != nil:
+	case req.Recorded:
+		err = n.loadRecorded(ctx)
+	case n.local:
+		err = d.loadLocal(n)
+	default:
+		err = d.loadRemote(ctx, n)
+	}
+	return n, err
+}
+
+// once shares one result among all nodes. A failure is not kept for later ones:
+// it may have been the end of one node's time.
+func (d *driver) once(key string, get func() (download, error)) (download, error) {
+	shared, _ := d.sources.LoadOrStore(key, sync.OnceValues(get))
+	result, err := shared.(func() (download, error))() //nolint:forcetypeassert // Nothing else is stored.
+	if err != nil {
+		d.sources.Delete(key)
+	}
+	return result, err
+}
+
+func (d *driver) loadLocal(n *node) error {
+	if n.Version != "" {
+		return nodes.Refuse(nodes.Path{"version"}, "only a module from a registry has a version; remove it")
+	}
+	n.memo.Pin = pin{}
+	found, err := d.once(n.module.Dir, func() (download, error) {
+		source, err := tf.ReadSource(n.module.Dir)
+		return download{source: source}, err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return nodes.Refuse(nodes.Path{"source"}, "there is no directory %s; a relative path starts at %s", n.Source, n.module.Request.Dir)
+	}
+	if err != nil {
+		return nodes.Refuse(nodes.Path{"source"}, "%v", err)
+	}
+	return n.use(found.source)
+}
+
+// loadRemote downloads a module only if its address is new to the node, so that
+// a branch that moves or a new release changes nothing by surprise.
+func (d *driver) loadRemote(ctx context.Context, n *node) error {
+	address := data.Digest([]string{n.Source, n.Version})
+	if n.memo.Pin.Address == address {
+		if err := n.loadRecorded(ctx); err != nil {
+			return err
+		}
+		return n.use(n.module.Source)
+	}
+	found, err := d.once(address, func() (download, error) {
+		source, version, err := n.module.Fetch(ctx, n.Source, n.Version)
+		return download{source, version}, err
+	})
+	if err != nil {
+		return err
+	}
+	n.memo.Pin = pin{Address: address, Version: found.version}
+	return n.use(found.source)
+}
+
+func (n *node) loadRecorded(ctx context.Context) error {
+	var archive []byte
+	var err error
+	if prior := n.module.Request.Prior; prior != nil && prior.Source != nil {
+		if archive, err = prior.Source(ctx); err != nil {
+			return err
+		}
+	}
+	if archive == nil {
+		return errors.New("the state holds no copy of its module")
+	}
+	n.module.Source, err = tf.Unpack(archive)
+	return err
+}
+
+func (n *node) use(source *tf.Source) error {
+	files, err := n.readVarFiles()
+	if err != nil {
+		return err
+	}
+	if n.module.Source, err = source.With(files, n.Vars); err != nil {
+		return nodes.Refuse(nodes.Path{"vars"}, "%v", err)
+	}
+	return nil
+}
+
+func (n *node) readVarFiles() ([]tf.VarFile, error) {
+	if !n.module.Request.Inputs.IsKnown("varFiles") {
+		return nil, nil
+	}
+	var files []tf.VarFile
+	var problems []error
+	for i, name := range n.VarFiles {
+		content, err := os.ReadFile(n.resolve(name))
+		if err != nil {
+			problems = append(problems, nodes.Refuse(nodes.Path{"varFiles", strconv.Itoa(i)}, "cannot read the variable file: %v", err))
+		}
+		files = append(files, tf.VarFile{Name: name, Data: content})
+	}
+	return files, errors.Join(problems...)
+}
