@@ -75,13 +75,19 @@ func newNode(req *nodes.Request) (*node, error) {
 	n.module = &tf.Module{Settings: n.Settings, Request: req, Record: n.memo.State}
 	n.module.Save = func(record tf.Record) error { return n.module.Request.Save(n.encodeMemo(record)) }
 
-	dir := n.resolve(n.Source)
-	resolved, err := filepath.EvalSymlinks(dir)
-	explicit := strings.HasPrefix(n.Source, ".") || filepath.IsAbs(n.Source)
-	if n.local = explicit || err == nil || !remoteAddress.MatchString(n.Source); n.local {
-		n.module.Dir = cmp.Or(resolved, dir)
+	if n.local = n.isLocal(); n.local {
+		resolved, _ := filepath.EvalSymlinks(n.resolve(n.Source)) // The directory may be gone.
+		n.module.Dir = cmp.Or(resolved, n.resolve(n.Source))
 	}
 	return n, nil
+}
+
+// isLocal takes "modules/aws/vpc" for a directory if there is one called
+// modules, so that a slip in the rest never fetches a stranger's module.
+func (n *node) isLocal() bool {
+	first, _, _ := strings.Cut(n.Source, "/")
+	_, err := os.Stat(n.resolve(first))
+	return err == nil || !remoteAddress.MatchString(n.Source)
 }
 
 func (n *node) resolve(name string) string {
