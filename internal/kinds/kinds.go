@@ -6,6 +6,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
+	"github.com/orchestrate/orchestrate/nodes/terraform"
 )
 
 // New returns the drivers for one command. None connects to anything until used.
@@ -15,6 +16,8 @@ func New() engine.Kinds {
 	return engine.Kinds{
 		Check:     runner.Check,
 		VetChecks: vetChecks(runner),
-		Drivers:   map[string]nodes.Driver{},
+		Drivers: map[string]nodes.Driver{
+			"terraform": terraform.New(),
+		},
 	}
 }
