@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"path/filepath"
 	"slices"
 )
@@ -63,7 +62,7 @@ func Unpack(archive []byte) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the recorded module: %w", err)
 	}
-	s.parse(func(dir string) map[string][]byte { return filesIn(s.files, path.Join(s.root, dir)) })
+	s.parse(s.list)
 	s.seal()
 	return s, nil
 }

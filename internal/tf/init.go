@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 
@@ -84,7 +83,8 @@ func (s *session) requirements() string {
 }
 
 func (s *session) committedLock() []byte {
-	return s.module.Source.files[path.Join(s.module.Source.root, lockFile)].data
+	content, _ := s.module.Source.File(lockFile)
+	return content
 }
 
 // backendSettings returns the kind of backend to put in place of the module's,
