@@ -1,0 +1,120 @@
+package kudopkg
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+)
+
+// A DownloadError is a failure of the network or a server, as opposed to a fault
+// in the package or in how it was asked for.
+type DownloadError struct {
+	address string
+	cause   error
+}
+
+func (e *DownloadError) Error() string { return fmt.Sprintf("downloading %s: %v", e.address, e.cause) }
+
+// Unwrap returns the cause.
+func (e *DownloadError) Unwrap() error { return e.cause }
+
+// parseURL accepts an http or https address. Its errors do not repeat the
+// address, which may hold a password.
+func parseURL(address string) (*url.URL, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New("expected an address that starts with https:// or http://")
+	}
+	return parsed, nil
+}
+
+// shown leaves out the parts of an address that may be credentials.
+func shown(address *url.URL) string {
+	return (&url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path}).String()
+}
+
+func (l *Loader) download(ctx context.Context, address *url.URL) ([]byte, error) {
+	return l.downloads.get(address.String(), func() ([]byte, error) {
+		body, err := get(ctx, address)
+		if failed, ok := errors.AsType[*url.Error](err); ok {
+			err = failed.Err
+		}
+		switch {
+		case errors.Is(err, errTooLarge):
+			return nil, fmt.Errorf("%s: %w", shown(address), err)
+		case err != nil:
+			return nil, &DownloadError{shown(address), err}
+		}
+		return body, nil
+	})
+}
+
+func get(ctx context.Context, address *url.URL) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
+	if err != nil {
+		return nil, err
+	}
+	// Some servers label a .tgz as gzip-encoded, and Go would then unzip it.
+	request.Header.Set("Accept-Encoding", "identity")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	}
+	return readLimited(response.Body)
+}
+
+func digestOf(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:])
+}
+
+var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+
+// parseDigest returns the bare hexadecimal form. An empty digest stays empty.
+func parseDigest(text string) (string, error) {
+	digest := strings.TrimPrefix(strings.ToLower(text), "sha256:")
+	if text != "" && !digestPattern.MatchString(digest) {
+		return "", fmt.Errorf(`%q is not a SHA-256 digest: expected "sha256:" and 64 hexadecimal digits`, text)
+	}
+	return digest, nil
+}
+
+// A cache is a directory of archives, each named by its digest.
+type cache string
+
+func (c cache) path(digest string) string {
+	return filepath.Join(string(c), "kudo-packages", digest+".tgz")
+}
+
+// read returns nil if the archive is missing or damaged.
+func (c cache) read(digest string) []byte {
+	if !digestPattern.MatchString(digest) {
+		return nil
+	}
+	archive, err := readFile(c.path(digest))
+	if err != nil || digestOf(archive) != digest {
+		return nil
+	}
+	return archive
+}
+
+// write needs no lock or rename: read ignores a file that is half written.
+func (c cache) write(archive []byte) error {
+	name := c.path(digestOf(archive))
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(name, archive, 0o600)
+}

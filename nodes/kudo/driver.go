@@ -1,0 +1,111 @@
+// Package kudo implements the kind "kudo": one Instance of a KUDO operator.
+//
+// KUDO answers each write to an Instance by executing one of the operator's
+// plans. A step is one such write, and a run is one such execution. An edit that
+// needs several plans becomes several steps, each waiting for the run before it.
+package kudo
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kudopkg"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+type driver struct {
+	pool   *kube.Pool
+	loader kudopkg.Loader
+	// shelves holds a *shelf for each namespace of each cluster.
+	shelves sync.Map
+}
+
+// New returns the driver.
+func New(pool *kube.Pool) nodes.Driver { return &driver{pool: pool} }
+
+type inputs struct {
+	Name          string            `json:"name"`
+	Namespace     string            `json:"namespace"`
+	Operator      kudopkg.Source    `json:"operator"`
+	Parameters    map[string]any    `json:"parameters"`
+	Labels        map[string]string `json:"labels"`
+	DeleteVolumes bool              `json:"deleteVolumes"`
+}
+
+const memoVersion = 1
+
+type memo struct {
+	Version   int           `json:"version"`
+	Cluster   kube.Identity `json:"cluster"`
+	Namespace string        `json:"namespace"`
+	Name      string        `json:"name"`
+	// Unnamed means that Name came from the node's, which may since have changed.
+	Unnamed bool `json:"unnamed,omitempty"`
+	// UID is the Instance's, once it exists.
+	UID string `json:"uid,omitempty"`
+
+	Operator        string        `json:"operator"`
+	OperatorVersion string        `json:"operatorVersion"`
+	Digest          string        `json:"digest"`
+	Pins            []kudopkg.Pin `json:"pins,omitempty"`
+
+	// Runs must all be complete for the node to be healthy.
+	Runs []run `json:"runs,omitempty"`
+	// Stalled is the UID of a run that outlasted the node's timeout.
+	Stalled string `json:"stalled,omitempty"`
+	// Secret names the parameters whose value in the cluster may be a secret.
+	Secret []string `json:"secret,omitempty"`
+	// HasChildren is set when the operator depends on others.
+	HasChildren bool `json:"hasChildren,omitempty"`
+	// Children names the child Instances, from when a deletion begins.
+	Children []string `json:"children,omitempty"`
+}
+
+// A node is the subject of one call to the driver.
+type node struct {
+	*driver
+	req     *nodes.Request
+	inputs  inputs
+	memo    memo
+	cluster *kube.Cluster
+}
+
+// node decodes a request. The memo is zero when nothing is recorded.
+func (d *driver) node(req *nodes.Request) (*node, error) {
+	n := &node{driver: d, req: req}
+	if err := req.Inputs.Decode(&n.inputs); err != nil {
+		return nil, nodes.Refuse(nil, "malformed inputs: %v", err)
+	}
+	if req.Prior == nil || len(req.Prior.Memo) == 0 {
+		return n, nil
+	}
+	if err := json.Unmarshal(req.Prior.Memo, &n.memo); err != nil {
+		return nil, fmt.Errorf("reading the node's record: %w", err)
+	}
+	if n.memo.Version > memoVersion {
+		return nil, nodes.Refuse(nil, "its record has format %d, from a newer orchestrate; upgrade to continue", n.memo.Version)
+	}
+	return n, nil
+}
+
+// instanceName is the name that the inputs ask for.
+func (n *node) instanceName() string {
+	if n.inputs.Name == "" && n.memo.Unnamed {
+		return n.memo.Name
+	}
+	return cmp.Or(n.inputs.Name, n.req.Node)
+}
+
+// title names the Instance in messages.
+func (n *node) title() string { return kube.Claim("Instance", n.memo.Namespace, n.memo.Name) }
+
+func (n *node) save() error {
+	text, err := json.Marshal(n.memo)
+	if err != nil {
+		return err
+	}
+	return n.req.Save(text)
+}

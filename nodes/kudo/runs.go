@@ -1,0 +1,155 @@
+package kudo
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
+)
+
+// notAllowed is, by convention, the plan that a parameter triggers when its
+// operator cannot change it. The plan does nothing, and may never end.
+const notAllowed = "not-allowed"
+
+// statusGrace is how long a run's final status may trail its spec. KUDO writes
+// the two apart, and drops the status for good if anything is written between.
+const statusGrace = 5 * time.Second
+
+// A run is one execution of a plan. It is recorded before the write that starts
+// it, when all that is known is which executions it is not.
+type run struct {
+	Instance string `json:"instance"`
+	Plan     string `json:"plan"`
+	// UID comes from the response to our write.
+	UID string `json:"uid,omitempty"`
+	// Stale lists the UIDs of earlier executions of the plan.
+	Stale []string `json:"stale,omitempty"`
+}
+
+type runState int
+
+const (
+	// missing means that KUDO is idle and has no result: the run never started,
+	// or its final status is late or lost.
+	missing runState = iota
+	// running means that KUDO is busy, with this run or with another before it.
+	running
+	complete
+	fatal
+)
+
+// nextRun is the run that follows whatever the Instance shows now.
+func nextRun(instance *kudoapi.Instance, plan string) run {
+	r := run{Instance: instance.Name, Plan: plan}
+	if uid := instance.Status.PlanStatus[plan].UID; uid != "" {
+		r.Stale = append(r.Stale, string(uid))
+	}
+	if active := instance.Spec.PlanExecution; active.PlanName == plan && active.UID != "" {
+		r.Stale = append(r.Stale, string(active.UID))
+	}
+	return r
+}
+
+// latestRun is the run under way, or else the last one. An Instance that has had
+// none is owed its deploy plan.
+func latestRun(instance *kudoapi.Instance) run {
+	if active := instance.Spec.PlanExecution; active.PlanName != "" {
+		return run{Instance: instance.Name, Plan: active.PlanName, UID: string(active.UID)}
+	}
+	latest := kudoapi.PlanStatus{Name: kudoapi.DeployPlanName}
+	for _, name := range slices.Sorted(maps.Keys(instance.Status.PlanStatus)) {
+		status := instance.Status.PlanStatus[name]
+		if status.UID == "" || status.LastUpdatedTimestamp == nil || name == notAllowed {
+			continue
+		}
+		// Timestamps are whole seconds. A failure of our own that loses a tie is
+		// still found, through the memo.
+		if latest.UID == "" || status.LastUpdatedTimestamp.After(latest.LastUpdatedTimestamp.Time) ||
+			status.LastUpdatedTimestamp.Equal(latest.LastUpdatedTimestamp) && status.Status.IsFinished() {
+			latest = status
+		}
+	}
+	return run{Instance: instance.Name, Plan: latest.Name, UID: string(latest.UID)}
+}
+
+// state never takes an earlier execution's result for the run's own. A later one
+// counts, since whoever restarts a plan discards the execution they replace.
+func (r run) state(instance *kudoapi.Instance) runState {
+	active, status := instance.Spec.PlanExecution.PlanName, instance.Status.PlanStatus[r.Plan]
+	current := active != r.Plan && status.UID != "" && !slices.Contains(r.Stale, string(status.UID))
+	switch {
+	case current && status.Status == kudoapi.ExecutionComplete:
+		return complete
+	case current && status.Status == kudoapi.ExecutionFatalError:
+		return fatal
+	case active != "":
+		return running
+	}
+	return missing
+}
+
+func (r run) sameAs(other run) bool { return r.Instance == other.Instance && r.Plan == other.Plan }
+
+// owe records a run, in place of any earlier one of the same plan.
+func (m *memo) owe(r run) {
+	m.Runs = append(slices.DeleteFunc(slices.Clone(m.Runs), r.sameAs), r)
+}
+
+// activity says in one line what KUDO is doing to an Instance.
+func activity(instance *kudoapi.Instance) string {
+	active := instance.Spec.PlanExecution
+	status := instance.Status.PlanStatus[active.PlanName]
+	line := "plan " + active.PlanName
+	if instance.IsChildInstance() {
+		line += " of " + instance.Name
+	}
+	if status.UID != active.UID {
+		return line + ", which KUDO's controller has not started"
+	}
+	return line + position(status)
+}
+
+// position gives the first unfinished step of a plan, with KUDO's message.
+func position(plan kudoapi.PlanStatus) string {
+	var first string
+	for _, phase := range plan.Phases {
+		for _, step := range phase.Steps {
+			at := fmt.Sprintf(", phase %s, step %s", phase.Name, step.Name)
+			if message := strings.TrimSpace(step.Message); message != "" && !step.Status.IsFinished() {
+				return at + ": " + message
+			}
+			if first == "" && !step.Status.IsFinished() {
+				first = at
+			}
+		}
+		if phase.Message != "" && phase.Status == kudoapi.ExecutionFatalError {
+			return fmt.Sprintf(", phase %s: %s", phase.Name, phase.Message)
+		}
+	}
+	if plan.Message != "" {
+		return first + ": " + plan.Message
+	}
+	return first
+}
+
+func failure(instance *kudoapi.Instance, plan string) error {
+	return fmt.Errorf("FATAL_ERROR in Instance %s, plan %s%s", instance.Name, plan, position(instance.Status.PlanStatus[plan]))
+}
+
+// A patience times how long a condition has held without a break.
+type patience struct{ since time.Time }
+
+// waiting reports whether the condition holds and has done so for less than statusGrace.
+func (p *patience) waiting(holds bool) bool {
+	if !holds {
+		p.since = time.Time{}
+		return false
+	}
+	if p.since.IsZero() {
+		p.since = time.Now()
+	}
+	return time.Since(p.since) < statusGrace
+}
