@@ -6,6 +6,8 @@ import (
 	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
+	"github.com/orchestrate/orchestrate/nodes/kudo"
+	"github.com/orchestrate/orchestrate/nodes/kudocontroller"
 	"github.com/orchestrate/orchestrate/nodes/terraform"
 )
 
@@ -17,7 +19,9 @@ func New() engine.Kinds {
 		Check:     runner.Check,
 		VetChecks: vetChecks(runner),
 		Drivers: map[string]nodes.Driver{
-			"terraform": terraform.New(),
+			"kudo":            kudo.New(pool),
+			"kudo-controller": kudocontroller.New(pool),
+			"terraform":       terraform.New(),
 		},
 	}
 }

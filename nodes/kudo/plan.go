@@ -159,7 +159,7 @@ func (p *planner) markSecrets() {
 
 func (p *planner) decide(ctx context.Context, relation kube.Relation) error {
 	if changes := p.identityChanges(relation); len(changes) > 0 {
-		p.plan.Action, p.plan.Changes, p.plan.Outputs = nodes.Replace, changes, p.latestOutputs()
+		p.plan.Action, p.plan.Changes, p.plan.Outputs = nodes.Replace, changes, p.plannedOutputs()
 		return nil
 	}
 	if len(p.live) == 0 {
@@ -226,7 +226,7 @@ func (p *planner) create(ctx context.Context) error {
 	if manifest := p.root().Operator.NamespaceManifest; manifest != "" {
 		p.plan.Notes = append(p.plan.Notes, fmt.Sprintf("the operator's namespaceManifest (%s) is not applied; declare the namespace in a kubernetes node if it matters", manifest))
 	}
-	p.plan.Outputs = p.latestOutputs()
+	p.plan.Outputs = p.plannedOutputs()
 	return nil
 }
 

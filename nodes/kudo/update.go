@@ -189,7 +189,7 @@ func (p *planner) describeMetadata() {
 
 // planOutputs gives the live outputs too, if no plan is going to change them.
 func (p *planner) planOutputs(ctx context.Context) error {
-	p.plan.Outputs = p.latestOutputs()
+	p.plan.Outputs = p.plannedOutputs()
 	if slices.ContainsFunc(p.steps, func(s step) bool { return s.plan != "" }) ||
 		slices.ContainsFunc(p.live, func(i *kudoapi.Instance) bool { return i.Spec.PlanExecution.PlanName != "" }) {
 		return nil
