@@ -31,6 +31,10 @@ func (b box) top() float64  { return b.y - b.height/2 }
 
 func (b box) moved(by point) box { return box{point{b.x + by.x, b.y + by.y}, b.width, b.height} }
 
+func (b box) overlaps(other box) bool {
+	return math.Abs(b.x-other.x) < (b.width+other.width)/2-1 && math.Abs(b.y-other.y) < (b.height+other.height)/2-1
+}
+
 // A frame surrounds nodes of one cluster.
 type frame struct {
 	*cluster
@@ -47,9 +51,38 @@ type layout struct {
 
 func newLayout() *layout { return &layout{cards: map[*node]box{}, routes: map[*edge]route{}} }
 
-// layOut places each part of a graph by itself, and then the parts in rows.
+// layOut places everything in a graph. Where clusters feed each other back and
+// forth, the library can leave a node in the wrong frame. The clusters are then
+// drawn apart, with tags for the edges between them.
 func layOut(g *Graph) (*layout, error) {
 	chooseStubs(g)
+	if l, err := arrange(g); err == nil && l.framesAreTrue() {
+		return l, nil
+	}
+	for _, e := range g.edges {
+		e.stub = e.stub || e.from.cluster != e.to.cluster
+	}
+	return arrange(g)
+}
+
+func (l *layout) framesAreTrue() bool {
+	for n, card := range l.cards {
+		framed := false
+		for _, f := range l.frames {
+			if f.overlaps(card) && f.cluster != n.cluster {
+				return false
+			}
+			framed = framed || f.overlaps(card)
+		}
+		if n.cluster != nil && !framed {
+			return false
+		}
+	}
+	return true
+}
+
+// arrange places each part of a graph by itself, and then the parts in rows.
+func arrange(g *Graph) (*layout, error) {
 	var pieces []*layout
 	inside := map[*cluster][]*layout{}
 	for _, p := range split(g) {
