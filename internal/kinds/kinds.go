@@ -6,6 +6,8 @@ import (
 	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
+	"github.com/orchestrate/orchestrate/nodes/helm"
+	"github.com/orchestrate/orchestrate/nodes/kubernetes"
 	"github.com/orchestrate/orchestrate/nodes/kudo"
 	"github.com/orchestrate/orchestrate/nodes/kudocontroller"
 	"github.com/orchestrate/orchestrate/nodes/terraform"
@@ -19,6 +21,8 @@ func New() engine.Kinds {
 		Check:     runner.Check,
 		VetChecks: vetChecks(runner),
 		Drivers: map[string]nodes.Driver{
+			"helm":            helm.New(pool),
+			"kubernetes":      kubernetes.New(pool),
 			"kudo":            kudo.New(pool),
 			"kudo-controller": kudocontroller.New(pool),
 			"terraform":       terraform.New(),

@@ -88,6 +88,16 @@ func (p *Pool) OpenRecorded(ctx context.Context, req *nodes.Request, recorded Id
 	return nil, false, anotherCluster(req, recorded, target.Identity)
 }
 
+// Confirm checks that the address still leads to the cluster that was opened.
+// A plan may wait a long time for its turn.
+func (t *Target) Confirm(ctx context.Context) error {
+	uid, err := t.UID(ctx)
+	if err == nil && uid != t.Identity.UID {
+		return fmt.Errorf("the cluster at %s is no longer the one that was planned for: run the command again", t.Identity.Server)
+	}
+	return err
+}
+
 func rebuilt(req *nodes.Request, recorded, now Identity) bool {
 	return slices.Contains(req.Rewritten, Field) ||
 		slices.Contains(req.Rewritten, "dependsOn") && recorded.Server == now.Server

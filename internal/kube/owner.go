@@ -83,6 +83,14 @@ func LabelValue(text string) string {
 	return strings.TrimLeft(stem[:min(len(stem), 46)]+"-"+data.Digest([]byte(text))[:16], "._-")
 }
 
+// ValidateNamespace checks a node's input "namespace", if it has one.
+func ValidateNamespace(req *nodes.Request) error {
+	if name, ok := req.Inputs.Data["namespace"].(string); ok && len(validation.IsDNS1123Label(name)) > 0 {
+		return nodes.Refuse(nodes.Path{"namespace"}, "%q is not a namespace's name: use at most 63 lower-case letters, digits and dashes", name)
+	}
+	return nil
+}
+
 // HasNamespace reports whether a namespace exists.
 func (c *Cluster) HasNamespace(ctx context.Context, name string) (bool, error) {
 	_, err := c.Typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})

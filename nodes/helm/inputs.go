@@ -1,0 +1,139 @@
+package helm
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+const claimKind = "Helm release"
+
+func releaseName(req *nodes.Request) (name, namespace string, err error) {
+	name, given := req.Inputs.Data["name"].(string)
+	if !given {
+		name = req.Node
+	}
+	if chartutil.ValidateReleaseName(name) != nil {
+		return "", "", nodes.Refuse(nodes.Path{"name"}, "%q cannot name a release: set name to at most 53 lower-case letters, digits, dashes and dots", name)
+	}
+	namespace, _ = req.Inputs.Data["namespace"].(string)
+	return name, cmp.Or(namespace, "default"), nil
+}
+
+// A source is the input "chart". An OCI repo is folded into URL.
+type source struct {
+	Path          string `json:"path"`
+	URL           string `json:"url"`
+	Repo          string `json:"repo"`
+	Name          string `json:"name"`
+	Version       string `json:"version"`
+	Username      string `json:"username"`
+	Password      string `json:"password"`
+	CACertificate string `json:"caCertificate"`
+	PlainHTTP     bool   `json:"plainHTTP"`
+}
+
+func refuseChart(format string, args ...any) error {
+	return nodes.Refuse(nodes.Path{"chart"}, format, args...)
+}
+
+func parseSource(req *nodes.Request) (source, error) {
+	var s source
+	switch value := req.Inputs.Data["chart"].(type) {
+	case string:
+		if s.Path = value; strings.Contains(value, "://") {
+			s = source{URL: value}
+		}
+	case map[string]any:
+		if err := (nodes.Values{Data: value}).Decode(&s); err != nil {
+			return s, refuseChart("chart is malformed: %v", err)
+		}
+	}
+	switch {
+	case s.Path != "" && s != source{Path: s.Path}:
+		return s, refuseChart("a chart with a path takes no other field")
+	case s.Path != "":
+		return s, nil
+	case (s.URL == "") == (s.Repo == "") || (s.Repo == "") != (s.Name == ""):
+		return s, refuseChart("chart needs one of: path, url, or repo with name")
+	case strings.HasPrefix(s.Repo, ociScheme):
+		s.URL, s.Repo, s.Name = strings.TrimSuffix(s.Repo, "/")+"/"+s.Name, "", ""
+	}
+	return s, s.validateRemote()
+}
+
+func (s source) validateRemote() error {
+	address, err := url.Parse(s.URL + s.Repo)
+	switch {
+	case err != nil || address.Host == "" || !strings.Contains(" http https oci ", " "+address.Scheme+" "):
+		return refuseChart("a chart's address must start with https://, http:// or oci://")
+	case address.User != nil:
+		return refuseChart("give a chart's credentials as username and password, and not in its address")
+	case s.Version != "" && s.URL != "" && (!s.isOCI() || strings.ContainsAny(address.Path, ":@")):
+		return refuseChart("the chart's url already says which version it is: leave version out")
+	}
+	if _, err := semver.NewConstraint(cmp.Or(s.Version, "*")); err != nil {
+		return refuseChart("%q is not a version or a range, such as \"1.2.3\" or \"^1.2\"", s.Version)
+	}
+	if _, ok := kube.DecodePEM(s.CACertificate); !ok && s.CACertificate != "" {
+		return refuseChart("chart.caCertificate is neither PEM nor base64 of PEM")
+	}
+	return nil
+}
+
+func (s source) isOCI() bool { return strings.HasPrefix(s.URL, ociScheme) }
+
+func (s source) String() string {
+	if s.Repo != "" {
+		return s.Name + " of " + s.Repo
+	}
+	return s.URL + s.Path
+}
+
+// key changes when the user asks for another chart.
+func (s source) key() string { return data.Digest([]string{s.URL, s.Repo, s.Name, s.Version}) }
+
+// valuesOf returns the node's values as Helm takes them. Each call makes a copy.
+func valuesOf(req *nodes.Request) map[string]any {
+	return mapValues(req, func(_ nodes.Path, leaf any) any { return leaf })
+}
+
+// mapValues is valuesOf that passes each scalar, with its path in the inputs, through change.
+func mapValues(req *nodes.Request, change func(nodes.Path, any) any) map[string]any {
+	var convert func(nodes.Path, any) any
+	convert = func(at nodes.Path, value any) any {
+		switch value := value.(type) {
+		case map[string]any:
+			fields := make(map[string]any, len(value))
+			for key, field := range value {
+				fields[key] = convert(data.Below(at, key), field)
+			}
+			return fields
+		case []any:
+			list := make([]any, len(value))
+			for i, element := range value {
+				list[i] = convert(data.Below(at, data.Text(i)), element)
+			}
+			return list
+		case json.Number:
+			// Integers stay integers, or a template would print a million as 1e+06.
+			if whole, err := value.Int64(); err == nil {
+				return change(at, whole)
+			}
+			fraction, _ := value.Float64() // Out of range it is an infinity, which Helm refuses.
+			return change(at, fraction)
+		}
+		return change(at, value)
+	}
+	given, _ := req.Inputs.Data["values"].(map[string]any)
+	values, _ := convert(nodes.Path{"values"}, given).(map[string]any)
+	return values
+}

@@ -1,0 +1,85 @@
+package kubernetes
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+)
+
+// kustomizing serialises builds, which share kustomize's global OpenAPI schema.
+var kustomizing sync.Mutex
+
+// kustomizationIn returns the path of a directory's kustomization, if it has one.
+func kustomizationIn(dir string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return filepath.Join(dir, name)
+		}
+	}
+	return ""
+}
+
+// kustomize builds a directory, without plugins.
+func kustomize(dir string) ([]byte, error) {
+	kustomizing.Lock()
+	defer kustomizing.Unlock()
+	files := &localFiles{FileSystem: filesys.MakeFsOnDisk()}
+	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, dir)
+	if files.refusal != nil {
+		return nil, files.refusal
+	}
+	if err != nil {
+		return nil, err
+	}
+	return built.AsYaml()
+}
+
+// localFiles vets each kustomization as kustomize reads it. kustomize has no
+// switch for going offline, and a remote base could change between plan and apply.
+type localFiles struct {
+	filesys.FileSystem
+	refusal error
+}
+
+func (f *localFiles) ReadFile(path string) ([]byte, error) {
+	text, err := f.FileSystem.ReadFile(path)
+	var k types.Kustomization
+	if err != nil || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) || k.Unmarshal(text) != nil {
+		return text, err
+	}
+	k.FixKustomization()
+	for _, source := range sourcesOf(&k) {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(path), source)); err != nil && looksRemote(source) {
+			f.refusal = fmt.Errorf("%s refers to %s, which is not a local file: copy it into the repository", filepath.Base(path), source)
+			return nil, f.refusal
+		}
+	}
+	return text, nil
+}
+
+func sourcesOf(k *types.Kustomization) []string {
+	sources := slices.Concat(k.Resources, k.Components, k.Crds, k.Generators, k.Transformers, k.Validators, k.Configurations)
+	for _, patch := range slices.Concat(k.Patches, k.PatchesJson6902) { //nolint:staticcheck // Still honoured by kustomize.
+		sources = append(sources, patch.Path)
+	}
+	for _, generator := range k.ConfigMapGenerator {
+		sources = slices.Concat(sources, generator.FileSources, generator.EnvSources)
+	}
+	for _, generator := range k.SecretGenerator {
+		sources = slices.Concat(sources, generator.FileSources, generator.EnvSources)
+	}
+	return sources
+}
+
+func looksRemote(source string) bool {
+	return !strings.Contains(source, "\n") &&
+		(strings.Contains(source, "://") || strings.Contains(source, "@") || strings.HasPrefix(strings.ToLower(source), "github.com"))
+}
