@@ -1,6 +1,8 @@
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 PACKAGES  ?= ./...
+KILLS     ?= 200
+SEED      ?= 1
 
 LDFLAGS := -X github.com/orchestrate/orchestrate/internal/cli.version=$(VERSION)
 # Finds or installs the named programs, and prints a directory that holds them.
@@ -9,7 +11,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
 # The tracked or new files that match a pattern. Test data may be malformed on purpose.
 files    = $(shell git ls-files --cached --others --exclude-standard '$(1)' | grep -v testdata/)
 
-.PHONY: build install dist sandbox sandbox-down demo tools test test-short lint fmt clean help
+.PHONY: build install dist sandbox sandbox-down demo tools test test-short chaos lint fmt clean help
 
 build: ## Build bin/orchestrate
 	go build -ldflags '$(LDFLAGS)' -o bin/orchestrate ./cmd/orchestrate
@@ -48,6 +50,9 @@ test: tools ## Run every test, with the race detector
 
 test-short: ## Run the tests that need no server
 	go test -short $(PACKAGES)
+
+chaos: ## Kill up and down at KILLS random instants, and check that every run converges
+	go test -v -count=1 -timeout 60m ./test/chaos -build -environments 4 -kills $(KILLS) -seed $(SEED)
 
 lint: ## Check Go, CUE, Terraform and Python sources, and go.mod files
 	set -e; tools=$$($(TOOLS) golangci-lint cue terraform ruff mypy moto); PATH="$$tools:$$PATH"; \

@@ -124,6 +124,22 @@ func TestRecipientsComeAndGo(t *testing.T) {
 	wantSecrets(t, open(t, dir), "a", "b")
 }
 
+func TestAPassphraseAndRecipientsCanTakeOverFromEachOther(t *testing.T) {
+	dir, key, passphrase := t.TempDir(), newKey(t), &graph.Secret{Env: "PASSPHRASE"}
+	t.Setenv("PASSPHRASE", "correct horse")
+	saveSecret(t, openWith(t, dir, key), "a")
+
+	store := openWith(t, dir, graph.Encryption{Passphrase: passphrase, Identity: key.Identity})
+	store.cipher.recipients[0].(*age.ScryptRecipient).SetWorkFactor(4)
+	save(t, store)
+	wantSecrets(t, openWith(t, dir, graph.Encryption{Passphrase: passphrase}), "a")
+
+	both := key
+	both.Passphrase = passphrase
+	save(t, openWith(t, dir, both))
+	wantSecrets(t, openWith(t, dir, key), "a")
+}
+
 func TestKeysThatCouldNotReadTheStateBackAreRefused(t *testing.T) {
 	dir, key := t.TempDir(), newKey(t)
 	t.Setenv("NOT_A_KEY", "AGE-SECRET-KEY-1HUNTER2")
