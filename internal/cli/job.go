@@ -34,6 +34,10 @@ func (a *app) withEngine(ctx context.Context, j job, work func(*engine.Engine) e
 	defer func() { _ = config.Kinds.Close() }()
 	config.Emit = func(event engine.Event) { a.reporter.Load().Event(event) }
 
+	var stop func()
+	config.Planning, stop = a.watchPlanning()
+	defer stop()
+
 	config.Secrets, err = a.readSecrets(j.env)
 	if !j.fromState {
 		var invalid error

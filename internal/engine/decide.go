@@ -103,6 +103,7 @@ func provides(record *state.Record, wanted []nodes.Path) bool {
 
 func (e *Engine) ask(m *member, id string, inputs nodes.Values, prior *state.Record) *decision {
 	d := &decision{driver: e.Kinds.Drivers[m.Kind], req: e.request(m.Node, id, inputs, prior), prior: prior, made: time.Now()}
+	d.req.Progress = func(step string) { e.planStep(m, step, false) }
 	d.req.Rewritten = e.rewritten(m, prior)
 	return d
 }

@@ -43,6 +43,8 @@ type Config struct {
 	Masker   *redact.Masker
 	CacheDir string
 	Emit     func(Event)
+	// Planning, if set, follows each node through Preview, from many goroutines.
+	Planning func(node, step string, done bool)
 	Options
 }
 
@@ -69,6 +71,9 @@ type Engine struct {
 	guard   *guard
 	fresh   freshOutputs
 	logs    logs
+
+	// running is set once Preview is over and Up has begun.
+	running bool
 
 	emitting sync.Mutex
 	// publishing guards the outputs of every member.
@@ -148,6 +153,16 @@ func (e *Engine) setOutputs(m *member, outputs *nodes.Values) {
 	e.publishing.Lock()
 	defer e.publishing.Unlock()
 	m.outputs = outputs
+}
+
+// planStep reports what planning a node is busy with.
+func (e *Engine) planStep(m *member, step string, done bool) {
+	switch {
+	case e.running:
+		e.emit(Event{Node: m.Name, Kind: m.Kind, Event: Progress, Message: step})
+	case e.Planning != nil:
+		e.Planning(m.Name, e.Masker.Mask(step), done)
+	}
 }
 
 func (e *Engine) emit(event Event) {

@@ -36,6 +36,8 @@ func (e *Engine) Preview(ctx context.Context) (*Plan, error) {
 	}
 	tasks := e.tasks(func(m *member) *task {
 		return &task{skip: func(SkipReason, string) {}, run: func(ctx context.Context) bool {
+			e.planStep(m, "planning", false)
+			defer e.planStep(m, "", true)
 			e.previewNode(ctx, m)
 			return true
 		}}

@@ -12,6 +12,7 @@ func (e *Engine) Up(ctx context.Context, approval Approval) error {
 	if err := e.recordSettings(ctx); err != nil {
 		return err
 	}
+	e.running = true
 	e.guard.reset()
 	e.fresh.seen.Clear()
 	for _, m := range e.order {
