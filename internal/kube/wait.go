@@ -17,8 +17,8 @@ import (
 const (
 	// resync covers what no watch reports, such as a kind that may not be watched.
 	resync = 3 * time.Second
-	// settle folds a burst of events into one look.
-	settle = 20 * time.Millisecond
+	// pace is the least time from one look to the next, which folds a burst of events.
+	pace = 10 * time.Millisecond
 )
 
 // A Watch selects objects of one kind whose changes are worth another look.
@@ -40,6 +40,7 @@ func (c *Cluster) Wait(ctx context.Context, req *nodes.Request, watches []Watch,
 	changed := make(chan struct{}, 1)
 	last := "the cluster"
 	for first := true; ; first = false {
+		began := time.Now()
 		pending, err := look(ctx)
 		switch {
 		case err == nil && pending == "":
@@ -65,7 +66,7 @@ func (c *Cluster) Wait(ctx context.Context, req *nodes.Request, watches []Watch,
 		case <-time.After(resync):
 		case <-ctx.Done():
 		}
-		if !sleep(ctx, settle) {
+		if ctx.Err() != nil || !sleep(ctx, pace-time.Since(began)) {
 			return fmt.Errorf("still waiting for %s: %w", last, context.Cause(ctx))
 		}
 	}
