@@ -67,11 +67,25 @@ func (m *Module) Plan(ctx context.Context, options PlanOptions) (*Plan, error) {
 	if in != nil || errors.Is(err, errNoWorkspace) {
 		plan, err = s.planTrial(ctx, options, in)
 	}
+	if err == nil && in == nil {
+		err = s.checkLeftover(plan)
+	}
 	if err != nil {
 		return nil, err
 	}
 	plan.Claims, plan.Warnings = m.claims(s.place), append(warnings, plan.Warnings...)
 	return plan, nil
+}
+
+// checkLeftover protects what a former node of the same name was told to keep.
+// Its state is still in the storage, where a new node finds it unasked.
+func (s *session) checkLeftover(plan *Plan) error {
+	doomed := slices.IndexFunc(plan.Changes, func(c nodes.Change) bool { return c.Destructive })
+	if doomed < 0 || !s.place.storage || s.module.Request.Prior != nil || s.module.Record != (Record{}) {
+		return nil
+	}
+	return nodes.Refuse(nil, "%s is the Terraform state of a former node of this name, and taking it over would destroy %s; "+
+		"give this node another name, or move the file away", s.storageAddress(), plan.Changes[doomed].Path)
 }
 
 // planTrial plans against a local stand-in, where the real state cannot be used
