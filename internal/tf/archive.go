@@ -20,13 +20,14 @@ type index struct {
 	Version  int       `json:"version"`
 	Root     string    `json:"root"`
 	VarFiles []VarFile `json:"varFiles,omitempty"`
+	States   []string  `json:"states,omitempty"`
 }
 
 // Archive returns the Source as a gzipped tar. Equal files give equal bytes.
 func (s *Source) Archive() ([]byte, error) { return s.archive() }
 
 func (s *Source) pack() ([]byte, error) {
-	head, err := json.Marshal(index{Version: archiveVersion, Root: s.root, VarFiles: s.varFiles})
+	head, err := json.Marshal(index{Version: archiveVersion, Root: s.root, VarFiles: s.varFiles, States: s.states})
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func unpack(archive []byte) (*Source, error) {
 	if !filepath.IsLocal(head.Root) {
 		return nil, fmt.Errorf("its directory %q lies outside it", head.Root)
 	}
-	s := &Source{root: head.Root, varFiles: head.VarFiles, files: map[string]file{}}
+	s := &Source{root: head.Root, varFiles: head.VarFiles, states: head.States, files: map[string]file{}}
 	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {

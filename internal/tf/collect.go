@@ -18,6 +18,7 @@ type collector struct {
 	// files and seen are keyed by absolute path.
 	files  map[string]file
 	seen   map[string]bool
+	states []string
 	climbs int
 	size   int64
 	err    error
@@ -37,10 +38,15 @@ func (c *collector) include(name string) {
 			climbs++
 		}
 	}
-	if climbs >= strings.Count(c.dir, "/") || !exists(filepath.Join(c.dir, name)) || c.err != nil {
+	isState := strings.HasSuffix(name, ".tfstate")
+	if climbs >= strings.Count(c.dir, "/") || !isState && !exists(filepath.Join(c.dir, name)) || c.err != nil {
 		return
 	}
 	c.climbs = max(c.climbs, climbs)
+	if isState {
+		c.states = append(c.states, name)
+		return
+	}
 	if err := c.walk(filepath.Join(c.dir, name), nil); err != nil {
 		c.err = fmt.Errorf("copying %s: %w", filepath.Join(c.dir, name), err)
 	}

@@ -1,17 +1,24 @@
 package tf
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+)
+
+var (
+	installedIn   = regexp.MustCompile(`(?m)^- module in (.+)$`)
+	chosenVersion = regexp.MustCompile(`(?m)^Downloading \S+ (\S+) for module\.\.\.$`)
 )
 
 // Fetch downloads a module from any address that a module block takes, and
@@ -42,25 +49,26 @@ func (m *Module) Fetch(ctx context.Context, address, constraint string) (source 
 		return nil, "", err
 	}
 	m.Request.Progress("downloading the module")
-	failed := m.get(ctx, t, dir)
-	// What only a root module may hold is an error in a child, but by then the
-	// download is complete and listed.
-	where, version, err := fetched(dir)
-	if err != nil || ctx.Err() != nil {
-		if failed != nil {
-			err = failed
-		}
-		return nil, "", fmt.Errorf("downloading the module: %w", errors.Join(err, ctx.Err()))
+	var report strings.Builder
+	failed := m.get(ctx, t, dir, io.MultiWriter(&report, m.Request.Log))
+	// The call lacks the module's required variables, so the tool may well fail,
+	// and then writes no modules.json. It does say when the download is whole.
+	where := installedIn.FindStringSubmatch(report.String())
+	if where == nil || ctx.Err() != nil {
+		return nil, "", fmt.Errorf("downloading the module: %w", cmp.Or(ctx.Err(), failed, errors.New("the tool did not say where it put it")))
 	}
-	source, err = ReadSource(filepath.Join(dir, where))
+	if chosen := chosenVersion.FindStringSubmatch(report.String()); chosen != nil {
+		version = chosen[1]
+	}
+	source, err = ReadSource(filepath.Join(dir, where[1]))
 	if err != nil {
-		return nil, "", err
+		return nil, "", fmt.Errorf("reading the downloaded module: %w", err)
 	}
 	source.dir = ""
 	return source, version, nil
 }
 
-func (m *Module) get(ctx context.Context, t tool, dir string) error {
+func (m *Module) get(ctx context.Context, t tool, dir string, stdout io.Writer) error {
 	client, err := tfexec.NewTerraform(dir, t.path)
 	if err != nil {
 		return err
@@ -70,32 +78,12 @@ func (m *Module) get(ctx context.Context, t tool, dir string) error {
 	if err := client.SetEnv(tfexec.CleanEnv(env)); err != nil {
 		return err
 	}
-	client.SetStdout(m.Request.Log)
-	if err := client.Get(ctx); err != nil {
-		_, reason, found := strings.Cut(err.Error(), "Error: ")
-		if found {
+	client.SetStdout(stdout)
+	err = client.Get(ctx)
+	if err != nil {
+		if _, reason, found := strings.Cut(quotedLine.ReplaceAllString(err.Error(), ""), "Error: "); found {
 			return errors.New(strings.Join(strings.Fields(reason), " "))
 		}
-		return err
 	}
-	return nil
-}
-
-func fetched(dir string) (where, version string, err error) {
-	text, err := os.ReadFile(filepath.Join(dir, ".terraform", "modules", "modules.json"))
-	if err != nil {
-		return "", "", err
-	}
-	var list struct {
-		Modules []struct{ Key, Dir, Version string }
-	}
-	if err := json.Unmarshal(text, &list); err != nil {
-		return "", "", err
-	}
-	for _, module := range list.Modules {
-		if module.Key == "module" {
-			return module.Dir, module.Version, nil
-		}
-	}
-	return "", "", errors.New("the tool did not say where it put it")
+	return err
 }

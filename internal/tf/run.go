@@ -19,7 +19,9 @@ import (
 var (
 	instanceKey = regexp.MustCompile(`\["(\\.|[^"\\])*"\]`)
 	resourceID  = regexp.MustCompile(` \[\w+=.*\]`)
-	lockID      = regexp.MustCompile(`\bID:\s+([\w-]+)`)
+	// quotedLine is a diagnostic's excerpt, which may be from a file of secrets.
+	quotedLine = regexp.MustCompile(`(?m)^ *\d+: .*$`)
+	lockID     = regexp.MustCompile(`\bID:\s+([\w-]+)`)
 )
 
 // withoutKeys drops the values that addresses and progress messages carry.
@@ -71,6 +73,9 @@ func (s *session) run(ctx context.Context, workspace string, stdout io.Writer, a
 	err := proc.Run(ctx, proc.Command{
 		Path: s.tool.path, Args: args, Dir: s.dir, Env: env, Lock: s.lock, Stdout: stdout,
 		Stderr: proc.Lines(func(line string) {
+			if quotedLine.MatchString(line) {
+				return
+			}
 			s.log(line)
 			if line = strings.TrimSpace(line); line != "" && s.env["TF_LOG"] == "" || strings.HasPrefix(line, "Error") {
 				stderr = append(stderr, s.shown(line))

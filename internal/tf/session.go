@@ -91,7 +91,7 @@ func (s *session) start(ctx context.Context, use purpose) error {
 	if err := s.keepErroredState(); err != nil {
 		return err
 	}
-	if err := s.copyFiles(); err != nil {
+	if err := errors.Join(s.copyFiles(), s.linkStates()); err != nil {
 		return fmt.Errorf("copying the module to %s: %w", s.slot, err)
 	}
 	s.cleanups = append(s.cleanups, func() { _ = os.RemoveAll(s.private("")) })
@@ -227,6 +227,20 @@ func (s *session) copyFiles() error {
 		}
 	}
 	return os.WriteFile(filepath.Join(s.slot, "manifest.json"), []byte(data.Text(want)), 0o600)
+}
+
+func (s *session) linkStates() error {
+	source := s.module.Source
+	for _, name := range source.states {
+		link, target := filepath.Join(s.dir, name), filepath.Join(s.module.Dir, name)
+		if s.module.Dir == "" || target == s.place.file || !filepath.IsLocal(path.Join(source.root, name)) {
+			continue
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), removeFile(link), os.Symlink(target, link)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // tagCache keeps a cache that lies inside a module's directory out of its Source.

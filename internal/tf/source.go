@@ -32,6 +32,9 @@ type Source struct {
 	root     string
 	files    map[string]file
 	varFiles []VarFile
+	// states are the state files that the module names, as for a
+	// terraform_remote_state. The copy links to them, so they are never stale.
+	states []string
 	// terraform and tofu are the module as each tool reads it. The second is
 	// nil unless there are files that only OpenTofu reads.
 	terraform, tofu *config
@@ -88,6 +91,7 @@ func readSource(dir string, extra []string) (*Source, error) {
 		return nil, c.err
 	}
 	s.root, s.files = c.rooted()
+	s.states = slices.Compact(slices.Sorted(slices.Values(c.states)))
 	s.seal()
 	return s, nil
 }
@@ -120,7 +124,9 @@ func (s *Source) With(varFiles []VarFile, vars map[string]any) (*Source, error) 
 		parsed, _ := parseFile(f.Name, f.Data)
 		outside = append(outside, pathsInFile(parsed)...)
 	}
-	outside = slices.DeleteFunc(outside, func(name string) bool { return s.dir == "" || !exists(filepath.Join(s.dir, name)) })
+	outside = slices.DeleteFunc(outside, func(name string) bool {
+		return s.dir == "" || !exists(filepath.Join(s.dir, name)) && !strings.HasSuffix(name, ".tfstate")
+	})
 	if len(outside) > 0 {
 		var err error
 		if s, err = readSource(s.dir, outside); err != nil {
@@ -141,7 +147,7 @@ func (s *Source) With(varFiles []VarFile, vars map[string]any) (*Source, error) 
 func (s *Source) Edit(files map[string][]byte) *Source {
 	edited := &Source{root: "module", files: map[string]file{}}
 	if s != nil {
-		edited.root, edited.varFiles = s.root, s.varFiles
+		edited.root, edited.varFiles, edited.states = s.root, s.varFiles, s.states
 		maps.Copy(edited.files, s.files)
 		delete(edited.files, s.root) // It is listed only while it is empty.
 	}
