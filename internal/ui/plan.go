@@ -129,11 +129,8 @@ func nodeRows(node *engine.NodePlan) []row {
 	for _, change := range node.Changes {
 		rows = append(rows, changeRows(change, 0, false)...)
 	}
-	if len(node.Because) > 0 {
-		say(Dim, "", "because")
-	}
 	for _, cause := range node.Because {
-		say(Plain, "  "+Line(node.Name)+": ", Line(cause))
+		say(Cyan, "because "+Line(node.Name)+": ", Line(cause))
 	}
 	for _, note := range node.Notes {
 		say(Plain, "note: ", note)

@@ -69,6 +69,9 @@ func start(stdout, stderr io.Writer, opts Options, terminal Terminal) *Reporter 
 func (r *Reporter) Event(event engine.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.run.began.IsZero() && !r.opts.JSON {
+		r.backlog = append(r.backlog, "") // Sets the run apart from the plan above it.
+	}
 	repeated := false
 	if event.Event == engine.Progress {
 		repeated = r.run.task(event).message == event.Message

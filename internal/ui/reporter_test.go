@@ -130,7 +130,7 @@ func TestPlainOutputGivesASignOfLife(t *testing.T) {
 		defer r.Close()
 		r.Event(engine.Event{Time: time.Now(), Node: "k8s", Event: engine.Started, Action: nodes.Update})
 		r.Event(engine.Event{Time: time.Now(), Node: "k8s", Event: engine.Progress, Message: "rolling workers"})
-		if got := stderr.after(quietLimit - time.Second); got != "k8s: updating\nk8s: rolling workers\n" {
+		if got := stderr.after(quietLimit - time.Second); got != "\nk8s: updating\nk8s: rolling workers\n" {
 			t.Errorf("at first: %q", got)
 		}
 		if got := stderr.after(2 * time.Second); got != "k8s: still updating after 30s: rolling workers\n" {

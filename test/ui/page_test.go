@@ -143,7 +143,9 @@ func TestThePageInABrowser(t *testing.T) {
 func (p tab) wheel(x, y, by float64) {
 	p.t.Helper()
 	evaluate[bool](p, `!!(window.wheeled = new Promise(seen => addEventListener("wheel", () => seen(true))))`)
-	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseWheel, x, y, func(event *input.DispatchMouseEventParams) { event.DeltaY = by }))
+	p.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseWheel, x, y, func(event *input.DispatchMouseEventParams) {
+		event.DeltaX, event.DeltaY = 1, by // A zero would be left out, and Chromium wants both.
+	}))
 	if _, err := chromedp.Run(p.ctx, chromedp.Evaluate[bool]("wheeled", chromedp.EvalAwaitPromise)); err != nil {
 		p.t.Fatal(err)
 	}

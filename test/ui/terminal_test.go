@@ -76,7 +76,7 @@ func (s screen) await(pattern string) string {
 		if wanted.MatchString(text) {
 			return text
 		}
-		if time.Now().After(deadline) {
+		if time.Now().After(deadline) || strings.Contains(text, "\nexit ") {
 			s.t.Fatalf("no %s on the screen:\n%s", pattern, text)
 		}
 	}
