@@ -11,7 +11,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
 # The tracked or new files that match a pattern. Test data may be malformed on purpose.
 files    = $(shell git ls-files --cached --others --exclude-standard '$(1)' | grep -v testdata/)
 
-.PHONY: build install dist sandbox sandbox-down demo tools test test-short chaos lint fmt clean help
+.PHONY: build install dist sandbox sandbox-down demo tools test test-short chaos lint fmt docs clean help
 
 build: ## Build bin/orchestrate
 	go build -ldflags '$(LDFLAGS)' -o bin/orchestrate ./cmd/orchestrate
@@ -71,6 +71,10 @@ fmt: ## Format those sources
 	cue fmt --files $(call files,*.cue); \
 	CHECKPOINT_DISABLE=1 terraform fmt -recursive examples; \
 	ruff format --no-cache $(call files,*.py)
+
+docs: ## Regenerate docs/reference and the README's picture
+	go run ./internal/refdoc/gen
+	go run ./cmd/orchestrate graph examples/kafka/env.cue -o docs/images/kafka.svg
 
 clean: ## Remove bin/ and dist/
 	rm -rf bin dist

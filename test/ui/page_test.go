@@ -129,7 +129,7 @@ func TestThePageInABrowser(t *testing.T) {
 	}
 
 	t.Log("search narrows the list, and Enter selects")
-	page.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("IMG"))
+	page.do(chromedp.Click("#search"), chromedp.KeyEvent("IMG"))
 	page.expect("#count", "1 of 5 nodes")
 	page.expect(".node.match > title, #list button:not([hidden])", strings.Repeat("|<img src=x onerror=hacked=1>", 2)[1:])
 	page.do(chromedp.KeyEvent(kb.Enter))
