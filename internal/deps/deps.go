@@ -8,7 +8,6 @@ import (
 	_ "filippo.io/age"
 	_ "github.com/aws/aws-sdk-go-v2/config"
 	_ "github.com/aws/aws-sdk-go-v2/service/s3"
-	_ "github.com/charmbracelet/x/ansi"
 	_ "github.com/dominikbraun/graph"
 	_ "github.com/fluxcd/pkg/ssa"
 	_ "github.com/gofrs/flock"

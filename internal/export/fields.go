@@ -7,8 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/ui"
@@ -78,7 +76,7 @@ func (s *sheet) walk(path nodes.Path) {
 	case s.credential.covers(path, value):
 		s.add(path).Note = "not shown"
 	default:
-		s.add(path).Value = ansi.Truncate(ui.Line(data.Text(value)), longestValue, "…")
+		s.add(path).Value = ui.Shorten(ui.Line(data.Text(value)), longestValue)
 	}
 }
 

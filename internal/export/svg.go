@@ -7,8 +7,6 @@ import (
 	"math"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
 
@@ -58,10 +56,10 @@ func writeSVG(out *bytes.Buffer, g *Graph) error {
 func markup(text string) string { return html.EscapeString(ui.Line(text)) }
 
 // fit shortens text for a picture. The whole of it is in a tooltip.
-func fit(text string) string { return ansi.Truncate(ui.Line(text), longestText, "…") }
+func fit(text string) string { return ui.Shorten(ui.Line(text), longestText) }
 
 func textWidth(text string, size float64) float64 {
-	return math.Ceil(float64(ansi.StringWidth(fit(text))) * size * cellWidth)
+	return math.Ceil(float64(ui.Width(fit(text))) * size * cellWidth)
 }
 
 func cardSize(n *node) (width, height float64) {
@@ -98,7 +96,7 @@ func drawCluster(out *bytes.Buffer, c *cluster, b box) {
 
 // drawClusterName puts the name on the cluster's upper border.
 func drawClusterName(out *bytes.Buffer, c *cluster, b box) {
-	name := ansi.Truncate(fit("cluster "+c.name), int((b.width-32)/(smallSize*cellWidth)), "…")
+	name := ui.Shorten(fit("cluster "+c.name), int((b.width-32)/(smallSize*cellWidth)))
 	width := textWidth(name, smallSize) + 14
 	tab := box{point{b.left() + 10 + width/2, b.top()}, width, 18}
 	fmt.Fprintf(out, `<g class="cluster"><rect %s rx="9" fill="%s"/><text x="%.0f" y="%.0f" font-size="%d" text-anchor="middle" fill="%s">%s</text></g>`+"\n",

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/orchestrate/orchestrate/internal/engine"
 )
 
@@ -20,6 +18,10 @@ const (
 	narrowScreen = 60
 )
 
+const eraseRight, eraseBelow = "\x1b[K", "\x1b[J"
+
+func cursorUp(lines int) string { return fmt.Sprintf("\x1b[%dA", lines) }
+
 // redraw writes lines that stay, and then the view, over the previous view.
 //
 // Between frames the cursor rests on the view's first line, which is blank, and
@@ -29,16 +31,16 @@ func redraw(permanent, view []string) string {
 	var out strings.Builder
 	out.WriteString("\r")
 	if len(permanent) > 0 {
-		out.WriteString(ansi.EraseLineRight + "\n" + ansi.EraseScreenBelow + ansi.CursorUp(1))
+		out.WriteString(eraseRight + "\n" + eraseBelow + cursorUp(1))
 		out.WriteString(strings.Join(permanent, "\n") + "\n")
 	}
-	out.WriteString(ansi.EraseLineRight)
+	out.WriteString(eraseRight)
 	for _, line := range view {
-		out.WriteString("\r\n" + line + ansi.EraseLineRight)
+		out.WriteString("\r\n" + line + eraseRight)
 	}
-	out.WriteString(ansi.EraseScreenBelow + "\r")
+	out.WriteString(eraseBelow + "\r")
 	if len(view) > 0 {
-		out.WriteString(ansi.CursorUp(len(view)))
+		out.WriteString(cursorUp(len(view)))
 	}
 	return out.String()
 }
@@ -65,7 +67,7 @@ func (r *run) view(now time.Time, columns, rows int, terminal Terminal) []string
 	}
 	view = append(view, r.footer(now, columns, len(running), len(waiting), terminal))
 	for i, line := range view {
-		view[i] = ansi.Truncate(line, columns-1, "…")
+		view[i] = Shorten(line, columns-1)
 	}
 	return view
 }
@@ -91,7 +93,7 @@ func (r *run) footer(now time.Time, columns, running, waiting int, terminal Term
 func (r *run) row(t *task, now time.Time, terminal Terminal) string {
 	m, name, elapsed := t.mark(now), t.label(), span(t.elapsed(now))
 	if !t.done() {
-		name = ansi.Truncate(name, widestName, "…")
+		name = Shorten(name, widestName)
 	}
 	step, stepStyle := firstLine(t.message), Plain
 	switch {
@@ -100,7 +102,7 @@ func (r *run) row(t *task, now time.Time, terminal Terminal) string {
 	case t.state == engine.Skipped:
 		step, elapsed = t.whySkipped(), ""
 	case t.state == engine.Failed:
-		step = "" // The summary gives the cause.
+		step = t.seeLog()
 	}
 	line := fmt.Sprintf("%s %s  %s %s  %s", terminal.Paint(m.style, m.sign), pad(name, min(r.nameWidth, widestName)),
 		pad(terminal.Paint(m.style, t.word()), widestState), terminal.Paint(Dim, fmt.Sprintf("%*s", widestSpan, elapsed)),

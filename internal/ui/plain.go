@@ -27,6 +27,8 @@ func plainLine(event engine.Event, t *task, terminal Terminal) string {
 		text = "applied, waiting until healthy"
 	case engine.Skipped:
 		text = "skipped: " + t.whySkipped()
+	case engine.Failed:
+		text = strings.TrimSuffix("failed after "+span(t.elapsed(event.Time))+"; "+t.seeLog(), "; ")
 	case engine.Forgotten:
 		text = "forgotten; the real object is kept"
 	default:

@@ -7,10 +7,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/charmbracelet/x/ansi"
 	"github.com/google/go-cmp/cmp"
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/renderer/html"
@@ -91,7 +91,7 @@ func TestAPlanShowsChangesCausesAndDangers(t *testing.T) {
 	golden(t, "plan.md", planMarkdown(t, richPlan()))
 
 	colored := planText(t, richPlan(), Terminal{Color: true})
-	if colored == plain || ansi.Strip(colored) != plain {
+	if colored == plain || regexp.MustCompile("\x1b[^m]*m").ReplaceAllString(colored, "") != plain {
 		t.Errorf("colour must add to the text and take nothing away:\n%s", colored)
 	}
 	if strings.Contains(plain, "hunter") {

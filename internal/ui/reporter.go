@@ -83,7 +83,7 @@ func (r *Reporter) Event(event engine.Event) {
 	switch {
 	case event.Event == engine.Warning:
 		r.backlog = append(r.backlog, warningLine(event, r.terminal))
-	case r.opts.JSON || repeated:
+	case r.opts.JSON || repeated || t == nil:
 	case r.terminal.Live:
 		if t.done() {
 			r.backlog = append(r.backlog, r.run.row(t, event.Time, r.terminal))

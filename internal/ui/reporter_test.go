@@ -10,8 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -149,7 +147,7 @@ func TestAPauseKeepsOffTheTerminalAndLosesNothing(t *testing.T) {
 			t.Errorf("no live view: %q", got)
 		}
 		r.Pause(func() {
-			if got := stderr.after(0); !strings.Contains(got, ansi.EraseScreenBelow) || strings.Contains(got, "creating") {
+			if got := stderr.after(0); !strings.Contains(got, eraseBelow) || strings.Contains(got, "creating") {
 				t.Errorf("the view was not cleared: %q", got)
 			}
 			r.Event(engine.Event{Time: time.Now(), Node: "a", Event: engine.Healthy})
@@ -188,7 +186,7 @@ func TestTheViewFitsEveryTerminal(t *testing.T) {
 				t.Errorf("%d lines in %d rows", len(view), rows)
 			}
 			for _, line := range view {
-				if ansi.StringWidth(line) >= columns || strings.ContainsAny(line, "\n\t") {
+				if Width(line) >= columns || strings.ContainsAny(line, "\n\t") {
 					t.Errorf("%q does not fit %d columns", line, columns)
 				}
 			}

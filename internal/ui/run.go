@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -35,7 +33,7 @@ type task struct {
 	began, ended time.Time
 }
 
-// record takes in an event and returns the task that it concerns, or nil for a warning.
+// record takes in an event and returns the task that it concerns, if it changes one.
 func (r *run) record(event engine.Event) *task {
 	if r.began.IsZero() {
 		r.began = event.Time
@@ -45,6 +43,9 @@ func (r *run) record(event engine.Event) *task {
 		return nil
 	}
 	t := r.task(event)
+	if t.done() && event.Event == engine.Progress {
+		return nil
+	}
 	if event.Action != "" {
 		t.action = event.Action
 	}
@@ -79,7 +80,7 @@ func (r *run) task(event engine.Event) *task {
 	}
 	t := &task{name: event.Node, kind: event.Kind, retired: event.Retired, state: engine.Queued}
 	r.tasks = append(r.tasks, t)
-	r.nameWidth = max(r.nameWidth, ansi.StringWidth(t.label()))
+	r.nameWidth = max(r.nameWidth, Width(t.label()))
 	r.byName[t.name] = append(r.byName[t.name], t)
 	return t
 }
@@ -106,7 +107,7 @@ func (r *run) waitsFor(t *task) string {
 		}
 	}
 	if len(names) == 0 {
-		return ""
+		return "for its turn"
 	}
 	return "for " + some(names, 3)
 }
@@ -201,4 +202,12 @@ func (t *task) whySkipped() string {
 		return "needs --prune"
 	}
 	return string(t.reason)
+}
+
+// seeLog is what a failure says at once. Its cause is given in the summary.
+func (t *task) seeLog() string {
+	if t.log == "" {
+		return ""
+	}
+	return "see " + Line(t.log)
 }

@@ -5,8 +5,6 @@ import (
 	"io"
 	"strings"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/orchestrate/orchestrate/internal/engine"
 )
 
@@ -18,8 +16,8 @@ func WriteStatus(w io.Writer, statuses []engine.NodeStatus, t Terminal) error {
 	}
 	nameWidth, kindWidth, healthWidth := len("NODE"), len("KIND"), len("HEALTH")
 	for _, status := range statuses {
-		nameWidth = max(nameWidth, ansi.StringWidth(Line(status.Name)))
-		kindWidth = max(kindWidth, ansi.StringWidth(Line(status.Kind)))
+		nameWidth = max(nameWidth, Width(Line(status.Name)))
+		kindWidth = max(kindWidth, Width(Line(status.Kind)))
 		healthWidth = max(healthWidth, len(status.Health))
 	}
 	var out strings.Builder

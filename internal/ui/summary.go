@@ -27,7 +27,7 @@ func (r *run) details(opts Options, terminal Terminal) string {
 		}
 	}
 	if failed, interrupted := r.outcome(); (failed || interrupted) && opts.Continue != "" {
-		fmt.Fprintf(&out, "\nFinished work is recorded. To continue: %s\n", terminal.Paint(Bold, Line(opts.Continue)))
+		fmt.Fprintf(&out, "\nTo continue: %s\n", terminal.Paint(Bold, Line(opts.Continue)))
 	}
 	if !opts.JSON && len(r.tasks) > 0 && out.Len() == 0 {
 		out.WriteString("\n")

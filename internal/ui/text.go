@@ -8,7 +8,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/charmbracelet/x/ansi"
+	"github.com/clipperhouse/displaywidth"
 )
 
 // Clean makes text safe for a terminal. Control characters, those that reorder
@@ -60,9 +60,20 @@ func hang(text, indent string) string {
 	return strings.Join(lines(text), "\n"+indent)
 }
 
+// Width measures clean text, which may be painted, in terminal cells.
+func Width(text string) int { return displaywidth.Options{ControlSequences: true}.String(text) }
+
+// Shorten cuts such text to a width, and ends it with an ellipsis if it does.
+func Shorten(text string, width int) string {
+	if width < 1 {
+		return ""
+	}
+	return displaywidth.Options{ControlSequences: true}.TruncateString(text, width, "…")
+}
+
 // pad fills text with spaces to a width in terminal cells.
 func pad(text string, width int) string {
-	return text + strings.Repeat(" ", max(0, width-ansi.StringWidth(text)))
+	return text + strings.Repeat(" ", max(0, width-Width(text)))
 }
 
 // some lists the first few names, and counts the rest.

@@ -36,9 +36,10 @@ function tinted(made, color) {
 // The view: pan and zoom.
 
 const READABLE = 0.6;
-const view = { x: 0, y: 0, scale: 1 };
+const view = { x: 0, y: 0, scale: 1, moved: false };
 
 function draw() {
+  view.moved = true;
   scene.setAttribute("transform", `translate(${view.x} ${view.y}) scale(${view.scale})`);
   scene.classList.toggle("far", view.scale < 0.2);
 }
@@ -76,6 +77,13 @@ function around(some) {
 }
 
 const fit = (box = whole) => centre(box, scaleFor(box));
+
+// A picture too long to make out at once opens at its first node.
+function opening() {
+  if (scaleFor(whole) > 0.03) fit();
+  else centre(nodes[0].box, 1);
+  view.moved = false;
+}
 
 // reveal shows some nodes if they can be read together, or else the first of them.
 function reveal(some) {
@@ -179,6 +187,7 @@ function select(node) {
   byId("details").replaceChildren(...(node ? details(node) : []));
   byId("details").scrollTop = 0;
   highlight();
+  if (!view.moved) opening();
   if (!node) return;
   node.row.scrollIntoView({ block: "nearest" });
   if (view.scale < READABLE / 2 || !inView(node)) show(node);
@@ -319,17 +328,6 @@ byId("list").append(...[...nodes].sort((a, b) => byName.compare(a.name, b.name))
 byId("filters").append(...filterChips("kind"), ...filterChips("status"));
 search();
 
-// A picture too long to make out at once opens at its first node.
-function opening() {
-  if (scaleFor(whole) > 0.03) fit();
-  else centre(nodes[0].box, 1);
-}
-
+// Until the view is moved, it follows the room that it has.
+new ResizeObserver(() => view.moved || opening()).observe(canvas);
 opening();
-const untouched = () => scene.getAttribute("transform") === opened;
-let opened = scene.getAttribute("transform");
-window.addEventListener("resize", () => {
-  if (!untouched()) return;
-  opening();
-  opened = scene.getAttribute("transform");
-});
