@@ -52,7 +52,7 @@ var (
 	apiVersionLine = regexp.MustCompile(`(?m)^["']?apiVersion["']?:[ \t]*["']?([\w./-]+)["']?[ \t]*(?:#.*)?$`)
 	kindLine       = regexp.MustCompile(`(?m)^["']?kind["']?:[ \t]*["']?(\w+)`)
 	selectorLine   = regexp.MustCompile(`\bselector["']?:`)
-	selectorTerm   = regexp.MustCompile(`(?m)^( *)(?:matchLabels|matchExpressions):[ \t]*(?:[{\[][ {]*["']?[\w./-]+["']?:|\n(?:\s*#.*\n)*( *(?:- )?)["']?[\w./-]+["']?:)`)
+	selectorTerm   = regexp.MustCompile(`(?m)^( *)(?:selector: *\{ *)?(?:matchLabels|matchExpressions):[ \t]*(?:[{\[][ {]*["']?[\w./-]+["']?:|\n(?:\s*#.*\n)*( *(?:- )?)["']?[\w./-]+["']?:)`)
 )
 
 // A Target is the cluster and the Instance for which a package is translated.

@@ -49,12 +49,12 @@ func (d *driver) Delete(ctx context.Context, req *nodes.Request) error {
 	return kube.Retry(ctx, req, func() error { return n.sweep(ctx) })
 }
 
-// beginDeletion records the children. It reports false if the name has passed to
-// somebody else's Instance, whose objects and volumes must then be left alone.
+// beginDeletion records the children. It reports false if the Instance was never
+// made, or is now somebody else's: the objects and volumes are then not ours.
 func (n *node) beginDeletion(ctx context.Context) (bool, error) {
 	live, err := n.family(ctx)
 	if err != nil || len(live) == 0 {
-		return true, err
+		return n.memo.UID != "", err
 	}
 	marked, err := kube.OwnerOf(n.req).Owns(live[0], n.title())
 	if err != nil || !marked && string(live[0].UID) != n.memo.UID {

@@ -194,8 +194,14 @@ func (n *node) installOperator(ctx context.Context, pkg *kudopkg.Package) error 
 	return err
 }
 
-// sweep deletes the namespace's OperatorVersions and Operators that this
-// environment made and that nothing uses.
+// sweepable reports whether an object was made by this environment, or by another
+// and then shared with this node, whose name for it is given.
+func (n *node) sweepable(object metav1.Object, name string) bool {
+	return n.inEnvironment(object) || object.GetName() == name && object.GetLabels()[kube.EnvironmentKey] != ""
+}
+
+// sweep deletes the namespace's OperatorVersions and Operators that we made and
+// that nothing uses.
 func (n *node) sweep(ctx context.Context) error {
 	shelf := n.shelf()
 	shelf.inUse.Lock()
@@ -219,7 +225,7 @@ func (n *node) sweep(ctx context.Context) error {
 	}
 	operators, err := n.operators().list(ctx)
 	for _, operator := range operators {
-		if n.inEnvironment(operator) && !neededOperators[operator.Name] {
+		if n.sweepable(operator, n.memo.Operator) && !neededOperators[operator.Name] {
 			err = errors.Join(err, remove(ctx, n.operators().client, operator))
 		}
 	}
@@ -231,7 +237,7 @@ func (n *node) neededVersions(versions []*kudoapi.OperatorVersion, instances []*
 	dependencies := map[string][]string{}
 	for _, version := range versions {
 		dependencies[version.Name] = kudopkg.Dependencies(&version.Spec)
-		if !n.inEnvironment(version) || slices.ContainsFunc(instances, func(i *kudoapi.Instance) bool { return uses(i, version) }) {
+		if !n.sweepable(version, n.memo.OperatorVersion) || slices.ContainsFunc(instances, func(i *kudoapi.Instance) bool { return uses(i, version) }) {
 			queue = append(queue, version.Name)
 		}
 	}

@@ -35,6 +35,7 @@ func (d *driver) Delete(ctx context.Context, req *nodes.Request) error {
 	}
 	refs := slices.DeleteFunc(refsIn(n.memo.Namespaces), func(r ref) bool { return !n.owns(live[r]) })
 	if len(refs) == 0 {
+		req.Progress("nothing of KUDO in the cluster is this node's")
 		return nil
 	}
 	if instances, err := n.existing(ctx, "Instance"); err != nil {
