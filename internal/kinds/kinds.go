@@ -7,6 +7,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
 	"github.com/orchestrate/orchestrate/nodes/helm"
+	"github.com/orchestrate/orchestrate/nodes/kops"
 	"github.com/orchestrate/orchestrate/nodes/kubernetes"
 	"github.com/orchestrate/orchestrate/nodes/kudo"
 	"github.com/orchestrate/orchestrate/nodes/kudocontroller"
@@ -22,6 +23,7 @@ func New() engine.Kinds {
 		VetChecks: vetChecks(runner),
 		Drivers: map[string]nodes.Driver{
 			"helm":            helm.New(pool),
+			"kops":            kops.New(),
 			"kubernetes":      kubernetes.New(pool),
 			"kudo":            kudo.New(pool),
 			"kudo-controller": kudocontroller.New(pool),

@@ -1,0 +1,42 @@
+package kops
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// Delete implements nodes.Driver. It needs none of the user's files: the spec
+// is in the state store, and the overlay in the record.
+func (driver) Delete(ctx context.Context, req *nodes.Request) error {
+	s, err := openToWrite(ctx, req)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	if s.memo.recorded() {
+		s.in.Name, s.in.StateStore, s.in.Target = s.memo.Name, s.memo.Store, s.memo.Target
+	}
+	stored, err := s.real().read(ctx)
+	if err != nil {
+		return err
+	}
+	if s.memo.Terraform != nil && s.memo.Stage != destroyed {
+		if stored == nil {
+			return errors.New("the cluster is gone from its state store, without which what Terraform made for it cannot be destroyed; " +
+				"restore the store, or delete those resources yourself and run `orchestrate state forget`")
+		}
+		if err := s.destroyTerraform(ctx); err != nil {
+			return err
+		}
+	}
+	if stored != nil {
+		s.progress("deleting the cluster")
+		if _, err := s.real().run(ctx, "delete cluster", "--yes", "--interval="+s.in.Validation.Interval); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(s.accessDir())
+}

@@ -1,0 +1,262 @@
+package kops
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// An intent is the fields that the environment sets, as partial kops objects.
+type intent struct {
+	cluster object
+	groups  map[string]object
+	// controlPlane applies to each control-plane group, under that group's own.
+	controlPlane object
+	key          string
+
+	values nodes.Values
+	// file is the user's manifest, if any, with its name and text.
+	file               *manifest
+	fileName, fileText string
+}
+
+func readIntent(req *nodes.Request, in inputs) (*intent, error) {
+	t := &intent{values: req.Inputs, cluster: object{}, groups: map[string]object{}}
+	fileErr := t.readFile(req.Dir, in)
+	t.cluster = layOver(t.cluster, object{"spec": orEmpty(in.Spec)})
+	for name, fields := range in.InstanceGroups {
+		t.groups[name] = layOver(t.groups[name], groupObject(fields))
+	}
+	if len(in.ControlPlane) > 0 {
+		t.controlPlane = groupObject(in.ControlPlane)
+	}
+	return t, errors.Join(fileErr, t.readKey(req.Dir, in.SSHPublicKey))
+}
+
+func (t *intent) readFile(dir string, in inputs) error {
+	if in.Manifest == "" {
+		return nil
+	}
+	field := nodes.Path{"manifest"}
+	t.fileName, t.fileText = "the manifest", in.Manifest
+	if !strings.Contains(in.Manifest, "\n") {
+		content, err := os.ReadFile(resolve(dir, in.Manifest))
+		if err != nil {
+			return nodes.Refuse(field, "cannot read the manifest: %v", err)
+		}
+		t.fileName, t.fileText = in.Manifest, string(content)
+	}
+	m, err := parseManifest(t.fileText)
+	switch {
+	case err != nil:
+		return nodes.Refuse(field, "%s is not a kops manifest: %v", t.fileName, err)
+	case in.Name != "" && nameOf(m.cluster) != in.Name:
+		return nodes.Refuse(field, "%s describes the cluster %q, but name is %q; make them agree", t.fileName, nameOf(m.cluster), in.Name)
+	case len(m.addons) > 0:
+		return nodes.Refuse(field, "%s holds a %s, which kops cannot replace; move it to a kubernetes node", t.fileName, text(m.addons[0], "kind"))
+	case len(m.keys) > 1:
+		return nodes.Refuse(field, "%s holds %d SSH keys and kops takes one; remove the others", t.fileName, len(m.keys))
+	case len(m.keys) == 1:
+		t.key = m.keys[0]
+	}
+	t.file, t.cluster = m, settable(m.cluster)
+	for name, group := range m.groups {
+		t.groups[name] = settable(group)
+	}
+	return nil
+}
+
+func (t *intent) readKey(dir, key string) error {
+	field := nodes.Path{"sshPublicKey"}
+	if key != "" && !isPublicKey(key) {
+		if strings.Contains(key, "PRIVATE KEY") {
+			return nodes.Refuse(field, "this is a private key; give the public one")
+		}
+		path := resolve(dir, key)
+		if rest, ok := strings.CutPrefix(key, "~/"); ok {
+			path = resolve(os.Getenv("HOME"), rest)
+		}
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nodes.Refuse(field, "this is neither an SSH public key nor a file that can be read: %v", errors.Unwrap(err))
+		}
+		if !isPublicKey(string(content)) {
+			return nodes.Refuse(field, "%s does not hold exactly one SSH public key; name a .pub file", key)
+		}
+		key = string(content)
+	}
+	t.key = cmp.Or(strings.TrimSpace(key), t.key)
+	return nil
+}
+
+func isPublicKey(key string) bool {
+	_, _, _, _, err := ssh.ParseAuthorizedKey([]byte(key))
+	return err == nil && !strings.Contains(strings.TrimSpace(key), "\n")
+}
+
+// sameKeys ignores comments, as kops's fingerprints do.
+func sameKeys(a, b []string) bool {
+	return slices.EqualFunc(a, b, func(x, y string) bool { return fingerprint(x) == fingerprint(y) })
+}
+
+func fingerprint(key string) string {
+	parsed, _, _, _, err := ssh.ParseAuthorizedKey([]byte(key))
+	if err != nil {
+		return key
+	}
+	return ssh.FingerprintSHA256(parsed)
+}
+
+// settable leaves out what names an object, and what kops records about it.
+func settable(o object) object {
+	o = without(withoutHistory(o), "metadata", "labels", clusterLabel)
+	for _, path := range []nodes.Path{{"apiVersion"}, {"kind"}, {"metadata", "name"}} {
+		o = without(o, path...)
+	}
+	for _, path := range []nodes.Path{{"metadata", "labels"}, {"metadata"}} {
+		if len(child(o, path...)) == 0 {
+			o = without(o, path...)
+		}
+	}
+	return o
+}
+
+// groupObject takes a group's fields from beside `spec` and from under it.
+func groupObject(fields object) object {
+	return object{"spec": layOver(without(fields, "spec"), child(fields, "spec"))}
+}
+
+// layOver merges two intents. Unlike patch, it keeps nulls.
+func layOver(under, over object) object {
+	result := object{}
+	maps.Copy(result, under)
+	for name, value := range over {
+		lower, _ := result[name].(object)
+		if upper, ok := value.(object); ok {
+			value = layOver(lower, upper)
+		}
+		result[name] = value
+	}
+	return result
+}
+
+func orEmpty(o object) object {
+	if o == nil {
+		return object{}
+	}
+	return o
+}
+
+func (t *intent) digest() string {
+	return data.Digest([]any{t.cluster, t.groups, t.controlPlane, t.key, at(t.values.Data, "zones")})
+}
+
+// inputsFor lists the inputs that can set a path of an object, the strongest
+// first. The object is the cluster if group is empty.
+func inputsFor(group string, path nodes.Path) []nodes.Path {
+	switch {
+	case len(path) == 0 || path[0] != "spec":
+		return nil
+	case group == "":
+		return []nodes.Path{path}
+	}
+	return []nodes.Path{
+		data.Below(nodes.Path{"instanceGroups", group}, path[1:]...),
+		data.Below(nodes.Path{"instanceGroups", group}, path...),
+		data.Below(nodes.Path{"controlPlane"}, path[1:]...),
+		data.Below(nodes.Path{"controlPlane"}, path...),
+	}
+}
+
+// field returns the input that sets a path of an object, if one does.
+func field(values nodes.Values, group string, path nodes.Path) (nodes.Path, bool) {
+	for _, input := range inputsFor(group, path) {
+		if _, ok := values.Get(input...); ok {
+			return input, true
+		}
+	}
+	return nil, false
+}
+
+// refuse blames the input, or the line of the manifest, that sets a path of an
+// object, or else the nearest that sets something around it.
+func (t *intent) refuse(group string, path nodes.Path, format string, args ...any) error {
+	message := fmt.Sprintf(format, args...)
+	for ; len(path) > 0; path = path[:len(path)-1] {
+		if input, ok := field(t.values, group, path); ok {
+			return nodes.Refuse(input, "%s", message)
+		}
+		if line := t.line(group, path); line > 0 {
+			return nodes.Refuse(nodes.Path{"manifest"}, "%s:%d: %s", t.fileName, line, message)
+		}
+	}
+	return nodes.Refuse(nil, "%s", message)
+}
+
+// line returns where the user's manifest sets a path of an object, or 0.
+func (t *intent) line(group string, path nodes.Path) int {
+	documents := yaml.NewDecoder(bytes.NewReader([]byte(t.fileText)))
+	for {
+		var document yaml.Node
+		if documents.Decode(&document) != nil {
+			return 0
+		}
+		var header struct {
+			Kind     string
+			Metadata struct{ Name string }
+		}
+		if document.Decode(&header) != nil {
+			continue
+		}
+		if group == "" && header.Kind == "Cluster" || header.Kind == "InstanceGroup" && header.Metadata.Name == group {
+			return lineOf(document.Content[0], path)
+		}
+	}
+}
+
+func lineOf(node *yaml.Node, path nodes.Path) int {
+	for i, entry := range node.Content {
+		value := entry
+		switch {
+		case node.Kind == yaml.MappingNode && i%2 == 0 && entry.Value == path[0]:
+			value = node.Content[i+1]
+		case node.Kind != yaml.SequenceNode || strconv.Itoa(i) != path[0]:
+			continue
+		}
+		if len(path) == 1 {
+			return entry.Line
+		}
+		return lineOf(value, path[1:])
+	}
+	return 0
+}
+
+// isSecret reports whether a path of an object may hold a secret.
+func (t *intent) isSecret(group string, path nodes.Path) bool {
+	return isSecret(t.values, group, path)
+}
+
+func isSecret(values nodes.Values, group string, path nodes.Path) bool {
+	if values.IsSecret("manifest") || values.IsSecret("stateStore") && slices.Contains(path, "configBase") {
+		return true
+	}
+	return slices.ContainsFunc(inputsFor(group, path), func(input nodes.Path) bool { return values.IsSecret(input...) })
+}
+
+// hasSecrets reports whether anything that reaches the manifest is secret.
+func hasSecrets(values nodes.Values) bool {
+	fields := []string{"stateStore", "spec", "instanceGroups", "controlPlane", "manifest", "sshPublicKey"}
+	return slices.ContainsFunc(fields, func(name string) bool { return values.IsSecret(name) })
+}

@@ -1,0 +1,187 @@
+package kops
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// parseReason returns the error with which kops's log ends.
+func parseReason(log, fallback string) string {
+	const limit = 2000
+	log = "\n" + strings.TrimSpace(log)
+	for _, mark := range []string{"\npanic: ", "\nError: ", "\n"} {
+		if i := strings.LastIndex(log, mark); i >= 0 {
+			reason := strings.TrimPrefix(log[i+1:], "Error: ")
+			reason, _, _ = strings.Cut(reason, "\n\ngoroutine ")
+			return cmp.Or(strings.ToValidUTF8(reason[:min(len(reason), limit)], ""), fallback)
+		}
+	}
+	return fallback
+}
+
+// A cloudChange is one resource in the preview of `kops update cluster`.
+type cloudChange struct {
+	op         nodes.Op
+	kind, name string
+	// fields names what differs. The values may be secret, and are not kept.
+	fields []string
+	// deferred is set for a deletion that waits for --prune.
+	deferred bool
+}
+
+var (
+	previewResource = regexp.MustCompile(`^  (\w+)/(.+)$`)
+	previewDeletion = regexp.MustCompile(`^  (\w+) +(\S.*)$`)
+	previewField    = regexp.MustCompile(`^  \t(\w+)`)
+)
+
+// parsePreview reads a dry run of `kops update cluster`, which has no JSON form
+// and exits with 0 whether or not there are changes.
+func parsePreview(out string) ([]cloudChange, error) {
+	sections := map[string]cloudChange{
+		"Will create resources:":                                         {op: nodes.Add},
+		"Will modify resources:":                                         {op: nodes.Modify},
+		"Items will be deleted during update:":                           {op: nodes.Remove},
+		"Items will be deleted only when the --prune flag is specified:": {op: nodes.Remove, deferred: true},
+	}
+	lines := strings.Split(strings.TrimRight(out, "\n"), "\n")
+	var section cloudChange
+	var changes []cloudChange
+	for _, line := range lines[:len(lines)-1] {
+		if next, ok := sections[line]; ok {
+			section = next
+			continue
+		}
+		if section.op == "" {
+			continue // Advice about versions comes first.
+		}
+		var err error
+		if changes, err = parsePreviewLine(changes, section, line); err != nil {
+			return nil, err
+		}
+	}
+	switch verdict := lines[len(lines)-1]; {
+	case verdict == "No changes need to be applied" && len(changes) == 0:
+	case verdict == "Must specify --yes to apply changes" && len(changes) > 0:
+	default:
+		return nil, fmt.Errorf("it lists %d changes and ends with %.80q", len(changes), verdict)
+	}
+	slices.SortStableFunc(changes, func(a, b cloudChange) int {
+		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name))
+	})
+	return changes, nil
+}
+
+func parsePreviewLine(changes []cloudChange, section cloudChange, line string) ([]cloudChange, error) {
+	pattern := previewResource
+	if section.op == nodes.Remove {
+		pattern = previewDeletion
+	}
+	if m := pattern.FindStringSubmatch(line); m != nil {
+		section.kind, section.name = m[1], m[2]
+		return append(changes, section), nil
+	}
+	switch m := previewField.FindStringSubmatch(line); {
+	case m != nil && section.op == nodes.Modify && len(changes) > 0:
+		last := &changes[len(changes)-1]
+		last.fields = append(last.fields, m[1])
+	case line == "" || strings.HasPrefix(line, "  \t") && section.op != nodes.Remove:
+	case section.op == nodes.Add && !strings.HasSuffix(line, ":"):
+		// A new resource's values are printed as they are, line breaks included.
+	default:
+		return nil, fmt.Errorf("unexpected line %.40q", line)
+	}
+	return changes, nil
+}
+
+// parseRoll reads a dry run of `kops rolling-update cluster`, and returns how
+// many machines are out of date in each group that has any.
+func parseRoll(out string) (map[string]int, error) {
+	lines := strings.Split(strings.TrimSpace(out), "\n")
+	stale := map[string]int{}
+	for i, line := range lines[:len(lines)-1] {
+		cells := strings.Fields(line)
+		switch {
+		case len(cells) == 0:
+		case i == 0 && len(cells) >= 3 && slices.Equal(cells[:3], []string{"NAME", "STATUS", "NEEDUPDATE"}):
+		case i == 0 || len(cells) < 3:
+			return nil, fmt.Errorf("unexpected line %.80q", line)
+		default:
+			count, err := strconv.Atoi(cells[2])
+			if err != nil || count < 0 || cells[1] != "Ready" && cells[1] != "NeedsUpdate" {
+				return nil, fmt.Errorf("unexpected line %.80q", line)
+			}
+			if count > 0 {
+				stale[cells[0]] = count
+			}
+		}
+	}
+	switch verdict := lines[len(lines)-1]; {
+	case verdict == "No rolling-update required." && len(stale) == 0:
+	case verdict == "Must specify --yes to rolling-update." && len(stale) > 0:
+	default:
+		return nil, fmt.Errorf("it lists %d groups to roll and ends with %.80q", len(stale), verdict)
+	}
+	return stale, nil
+}
+
+// A problem is one reason why a cluster does not validate.
+type problem struct {
+	Message       string
+	InstanceGroup struct{ Metadata struct{ Name string } }
+}
+
+// parseValidation reads `kops validate cluster --output=json`.
+func parseValidation(out string) ([]problem, error) {
+	var result struct {
+		Failures []problem
+		Nodes    []struct{}
+	}
+	if err := json.Unmarshal([]byte(out), &result); err != nil {
+		return nil, err
+	}
+	if len(result.Failures) == 0 && len(result.Nodes) == 0 {
+		return nil, errors.New("it lists neither nodes nor failures")
+	}
+	return result.Failures, nil
+}
+
+// parseKeys reads `kops get sshpublickeys --output=json`.
+func parseKeys(out string) ([]string, error) {
+	var items []struct{ PublicKey string }
+	if err := json.Unmarshal([]byte(out), &items); err != nil {
+		return nil, err
+	}
+	var keys []string
+	for _, item := range items {
+		if item.PublicKey == "" {
+			return nil, errors.New("an entry has no publicKey")
+		}
+		keys = append(keys, strings.TrimSpace(item.PublicKey))
+	}
+	slices.Sort(keys)
+	return keys, nil
+}
+
+// A machine is one entry of `kops get instances --output=json`. InstanceGroup
+// is the cloud's name for the group.
+type machine struct{ ID, NodeName, InstanceGroup string }
+
+func parseMachines(out string) ([]machine, error) {
+	var machines []machine
+	if err := json.Unmarshal([]byte(out), &machines); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(machines, func(m machine) bool { return m.ID == "" }) {
+		return nil, errors.New("an entry has no id")
+	}
+	return machines, nil
+}

@@ -1,0 +1,237 @@
+package kops
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/suggest"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// seed makes a throwaway store that holds m, or nothing if m is nil. It writes
+// the files itself, because kops would fill in defaults and insist on validity.
+func (s *session) seed(m *manifest) (store, error) {
+	dir, err := os.MkdirTemp(s.scratch, "store-")
+	st := store{s, "file://" + dir}
+	if err != nil || m == nil {
+		return st, err
+	}
+	files := map[string][]object{"config": {m.cluster}}
+	for name, group := range m.groups {
+		files["instancegroup/"+name] = []object{group}
+	}
+	if len(m.addons) > 0 {
+		files["clusteraddons/default"] = m.addons
+	}
+	for name, objects := range files {
+		text, err := encodeObjects(objects)
+		if err == nil {
+			err = writeFile(filepath.Join(dir, s.in.Name, name), []byte(text))
+		}
+		if err != nil {
+			return st, err
+		}
+	}
+	return st, nil
+}
+
+// rehearse has kops validate and normalise the composed manifest, as it will
+// when that is stored. It returns a store that holds the result.
+//
+// An existing cluster's spec leads kops to the real keys, which it only reads.
+func (p *planner) rehearse(ctx context.Context, composed *manifest) (store, error) {
+	if p.stored == nil {
+		return p.rehearseCreation(ctx, composed)
+	}
+	before := p.stored.clone()
+	for _, name := range p.leaving {
+		delete(before.groups, name)
+	}
+	st, err := p.seed(before)
+	changed := composed.changedFrom(before)
+	if p.desired = composed; err != nil || len(changed) == 0 {
+		return st, err
+	}
+	return st, p.settle(ctx, st, composed, changed)
+}
+
+// rehearseCreation keeps the keys in the throwaway store too: some clouds need
+// the SSH key for a preview, and it must not reach the real store yet.
+func (p *planner) rehearseCreation(ctx context.Context, composed *manifest) (store, error) {
+	st, err := p.seed(nil)
+	if err != nil {
+		return st, err
+	}
+	locations := object{}
+	local := composed.clone()
+	for _, name := range []string{"configBase", "keyStore", "secretStore"} {
+		locations[name] = at(composed.cluster, "spec", name)
+		local.cluster = without(local.cluster, "spec", name)
+	}
+	if err := p.settle(ctx, st, composed, append(local.changedFrom(nil), local.keyObjects()...)); err != nil {
+		return st, err
+	}
+	p.desired.cluster = patch(withoutHistory(p.desired.cluster), object{"spec": locations}, nil)
+	for name, group := range p.desired.groups {
+		p.desired.groups[name] = withoutHistory(group)
+	}
+	return st, nil
+}
+
+func (p *planner) settle(ctx context.Context, st store, composed *manifest, changed []object) error {
+	if err := p.checkSpelling(ctx, composed); err != nil {
+		return err
+	}
+	if err := st.replace(ctx, changed); err != nil {
+		return p.blame(err)
+	}
+	var err error
+	if p.desired, err = st.mustRead(ctx); err == nil {
+		p.desired.keys = composed.keys
+	}
+	return err
+}
+
+func (st store) mustRead(ctx context.Context) (*manifest, error) {
+	m, err := st.read(ctx)
+	if err == nil && m == nil {
+		err = errors.New("kops does not find the cluster in its state store")
+	}
+	return m, err
+}
+
+// checkSpelling finds the fields that kops would drop without a word, by having
+// it read the manifest and print it again.
+func (p *planner) checkSpelling(ctx context.Context, composed *manifest) error {
+	probe := composed.clone()
+	probe.cluster, _ = fill(probe.cluster, p.want.cluster).(object)
+	for name, want := range p.wanted {
+		probe.groups[name], _ = fill(probe.groups[name], want).(object)
+	}
+	st, err := p.seed(probe)
+	if err != nil {
+		return err
+	}
+	printed, err := st.mustRead(ctx)
+	if err != nil {
+		return p.blame(err)
+	}
+	var errs []error
+	check := func(group string, want, got object) {
+		dropped(nil, want, got, func(path nodes.Path, siblings []string) {
+			errs = append(errs, p.want.refuse(group, path, "kops has no field %s in %s%s; correct or remove it",
+				path, describe(group), suggest.DidYouMean(path[len(path)-1], siblings)))
+		})
+	}
+	check("", p.want.cluster, printed.cluster)
+	for _, name := range slices.Sorted(maps.Keys(p.wanted)) {
+		check(name, p.wanted[name], printed.groups[name])
+	}
+	return errors.Join(errs...)
+}
+
+func describe(group string) string {
+	if group == "" {
+		return "a Cluster"
+	}
+	return "an InstanceGroup"
+}
+
+// fill replaces each empty value that want sets with one that is not empty and
+// has the same type. kops prints no empty field, whether or not it knows it.
+func fill(value, want any) any {
+	switch value := value.(type) {
+	case object:
+		wanted, _ := want.(object)
+		if len(value) == 0 {
+			return object{"x": nil}
+		}
+		filled := maps.Clone(value)
+		for name, inner := range wanted {
+			if inner != nil {
+				filled[name] = fill(value[name], inner)
+			}
+		}
+		return filled
+	case []any:
+		wanted, _ := want.([]any)
+		if len(value) == 0 {
+			return []any{nil}
+		}
+		filled := slices.Clone(value)
+		for i := range min(len(value), len(wanted)) {
+			filled[i] = fill(value[i], wanted[i])
+		}
+		return filled
+	case bool:
+		return true
+	case string:
+		if value == "" {
+			return "x"
+		}
+	case json.Number:
+		if data.Equal(value, json.Number("0")) {
+			return json.Number("1")
+		}
+	}
+	return value
+}
+
+// dropped visits each field of want that got lacks, with the fields beside it.
+func dropped(path nodes.Path, want, got any, visit func(path nodes.Path, siblings []string)) {
+	switch want := want.(type) {
+	case object:
+		fields, _ := got.(object)
+		for _, name := range slices.Sorted(maps.Keys(want)) {
+			if inner, ok := fields[name]; ok {
+				dropped(data.Below(path, name), want[name], inner, visit)
+			} else if want[name] != nil {
+				visit(data.Below(path, name), slices.Collect(maps.Keys(fields)))
+			}
+		}
+	case []any:
+		elements, _ := got.([]any)
+		for i := range min(len(want), len(elements)) {
+			dropped(data.Below(path, strconv.Itoa(i)), want[i], elements[i], visit)
+		}
+	}
+}
+
+var (
+	// invalid matches kops's complaints about a spec, as opposed to the cloud.
+	invalid = regexp.MustCompile(`Invalid value|Required value|Unsupported value|Duplicate value|Forbidden: |Not found: |` +
+		`cannot unmarshal|error parsing|cannot parse|unknown flag|unable to determine default image`)
+	specPath = regexp.MustCompile(`\bspec(\.\w+|\[\d+\])+`)
+)
+
+// blame turns kops's complaint about the spec into a Refusal at the field.
+func (p *planner) blame(err error) error {
+	var f *failure
+	if !errors.As(err, &f) || !invalid.MatchString(f.reason) {
+		return err
+	}
+	reason := strings.ReplaceAll(f.reason, p.scratch, "…")
+	path := strings.FieldsFunc(specPath.FindString(reason), func(r rune) bool { return strings.ContainsRune(".[]", r) })
+	// kops names fields as in its internal API, and seldom says of which group.
+	if len(path) > 2 && path[1] == "networking" && at(p.want.cluster, "spec", path[2]) != nil {
+		path = slices.Delete(path, 1, 2)
+	}
+	group := ""
+	if len(path) > 1 && at(p.want.cluster, path[:2]...) == nil {
+		for _, name := range slices.Sorted(maps.Keys(p.wanted)) {
+			if at(p.wanted[name], path[:2]...) != nil && (group == "" || strings.Contains(reason, "/"+name+`"`)) {
+				group = name
+			}
+		}
+	}
+	return p.want.refuse(group, path, "kops rejects the spec: %s", reason)
+}

@@ -1,0 +1,251 @@
+package kops
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/orchestrate/orchestrate/internal/tf"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// readOnly keeps generation from issuing keys and secrets, which it otherwise
+// writes to the state store at once.
+const readOnly = "--lifecycle-overrides=Keypair=ExistsAndWarnIfChanges,Secret=ExistsAndWarnIfChanges,MirrorKeystore=Ignore,MirrorSecrets=Ignore"
+
+// errNeedsKeys means that there is no Terraform to plan until kops has written.
+var errNeedsKeys = errors.New("kops has to issue keys first")
+
+// generateTerraform returns the files that kops generates for the stored spec.
+func (st store) generateTerraform(ctx context.Context, flags ...string) (map[string][]byte, error) {
+	dir, err := os.MkdirTemp(st.scratch, "generated-")
+	if err != nil {
+		return nil, err
+	}
+	_, log, err := st.update(ctx, append(flags, "--target=terraform", "--out="+dir)...)
+	if strings.Contains(log, "ExistsAndWarnIfChanges and object was not found") && ctx.Err() == nil {
+		return nil, errNeedsKeys
+	}
+	if err != nil {
+		return nil, err
+	}
+	files, err := readGenerated(dir)
+	return files, unrecognised("update cluster", err)
+}
+
+// module joins the overlay and the generated files.
+func (s *session) module(overlay *tf.Source, generated map[string][]byte) *tf.Module {
+	m := newModule(s.req, s.in, overlay.Edit(generated))
+	if s.memo.Terraform != nil {
+		m.Record = *s.memo.Terraform
+	}
+	m.Save = func(record tf.Record) error {
+		s.memo.Terraform = &record
+		return s.save()
+	}
+	return m
+}
+
+// readOverlay takes the snapshot that is both planned and applied.
+func (p *planner) readOverlay(ctx context.Context) (err error) {
+	if p.in.Target != targetTerraform {
+		return nil
+	}
+	if p.overlay, err = p.loadOverlay(ctx, p.req.Recorded); err != nil {
+		return err
+	}
+	declared, err := newModule(p.req, p.in, p.overlay).Validate()
+	// An override of one of kops's outputs changes nothing that the node gives.
+	p.overlayOutputs = slices.DeleteFunc(declared.Outputs, func(name string) bool { return slices.Contains(outputNames(), name) })
+	p.extra = withUnknown(nodes.Values{}, p.overlayOutputs)
+	p.plan.Source = p.overlay.Archive
+	// With this claim, a replaced cluster leaves the state before its successor comes.
+	p.plan.Claims = append(p.plan.Claims, fmt.Sprintf("the Terraform state of node %s of %s", p.req.ID, p.req.Environment))
+	return err
+}
+
+// planTerraform plans what the rehearsed spec generates, for a stored cluster.
+func (p *planner) planTerraform(ctx context.Context, rehearsal store) error {
+	var generated map[string][]byte
+	err := errNeedsKeys
+	if p.built {
+		generated, err = rehearsal.generateTerraform(ctx, readOnly)
+	}
+	switch {
+	case errors.Is(err, errNeedsKeys) && p.plan.Adopt:
+		return nodes.Refuse(nodes.Path{"target"}, "the stored cluster lacks keys for this spec, so its Terraform state cannot be checked; "+
+			"apply the cluster with kops and Terraform once, and adopt it unchanged")
+	case errors.Is(err, errNeedsKeys):
+		p.update, p.memo.IDs = true, nil
+		p.plan.Changes = append(p.plan.Changes, nodes.Change{
+			Path: "terraform", Op: nodes.Run, Detail: "planned once kops has issued new keys; it stops before destroying anything",
+		})
+		return nil
+	case err != nil:
+		return p.blame(err)
+	}
+	found, err := p.module(p.overlay, generated).Plan(ctx, tf.PlanOptions{Details: true})
+	if err != nil {
+		return err
+	}
+	if err := p.checkOwnership(found); err != nil {
+		return err
+	}
+	p.memo.Terraform = &found.Record
+	p.plan.Claims = append(p.plan.Claims, found.Claims...)
+	p.plan.Notes = append(p.plan.Notes, found.Notes...)
+	p.plan.Warnings = append(p.plan.Warnings, found.Warnings...)
+	p.addTerraformChanges(found)
+	if p.memo.Stage == running && sameKeys(p.stored.keys, p.desired.keys) {
+		p.extra = p.overlayValues(found.Outputs)
+	}
+	return p.planOutDir(generated)
+}
+
+// checkOwnership refuses to adopt a cluster with a state that does not hold it:
+// Terraform would make every resource again.
+func (p *planner) checkOwnership(found *tf.Plan) error {
+	ours := func(address string) bool { return strings.Contains(address, hyphenate(p.in.Name)) }
+	if !p.plan.Adopt || slices.ContainsFunc(found.Resources, ours) {
+		return nil
+	}
+	return nodes.Refuse(nodes.Path{"target"}, "the cluster exists, but the Terraform state has none of its resources; "+
+		"name the backend that has them, in overlay and terraform.backendConfig, or use target \"direct\" if kops made them itself")
+}
+
+func (p *planner) addTerraformChanges(found *tf.Plan) {
+	for _, change := range found.Changes {
+		kind, name, _ := strings.Cut(change.Path, ".")
+		if kind == "outputs" && !slices.Contains(p.overlayOutputs, name) {
+			continue
+		}
+		change.Destructive = p.destroys(change)
+		if change.Destructive {
+			p.approved = append(p.approved, change.Path)
+		}
+		// These hold the spec and user data, which are long, encoded and may be secret.
+		if isTemplate(kind) || isObject(kind) {
+			var names []string
+			for _, field := range change.Fields {
+				names = append(names, field.Path)
+			}
+			if change.Fields = nil; change.Op == nodes.Modify {
+				change.Detail = strings.Join(names, ", ")
+			}
+		}
+		change.Secret = change.Secret || hasSecrets(p.req.Inputs)
+		p.addResource(change, kind, name)
+	}
+	if found.Changed && len(p.plan.Changes) == 0 {
+		p.addResource(nodes.Change{Path: "terraform", Op: nodes.Run, Detail: "its state is brought up to date"}, "", "")
+	}
+}
+
+func isObject(kind string) bool { return strings.HasSuffix(kind, "_object") }
+
+// destroys is change.Destructive, except for what kops derives from the spec and
+// can make again: its own files in the store, and its copy of the SSH key.
+func (s *session) destroys(change nodes.Change) bool {
+	kind, name, _ := strings.Cut(change.Path, ".")
+	cluster := hyphenate(s.in.Name)
+	startsWith := func(prefix string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "prefix_"), prefix) }
+	derived := isObject(kind) && slices.ContainsFunc([]string{"nodeupconfig-", "manifests-", cluster + "-addons-"}, startsWith) ||
+		kind == "aws_key_pair" && startsWith("kubernetes-"+cluster)
+	return change.Destructive && !derived
+}
+
+func (w *work) overlayValues(all nodes.Values) nodes.Values {
+	if slices.ContainsFunc(all.Unknown, func(path nodes.Path) bool { return len(path) == 0 }) {
+		return withUnknown(nodes.Values{}, w.overlayOutputs)
+	}
+	return pick(all, func(name string) bool { return slices.Contains(w.overlayOutputs, name) })
+}
+
+func (p *planner) planOutDir(generated map[string][]byte) error {
+	if p.in.Terraform.OutDir == "" {
+		return nil
+	}
+	old, err := p.readOutDir()
+	if err == nil && !maps.EqualFunc(old, generated, bytes.Equal) {
+		p.generated = generated
+		p.plan.Changes = append(p.plan.Changes, nodes.Change{Path: "terraform.outDir", Op: nodes.Run, Detail: "receives the generated files"})
+	}
+	return err
+}
+
+// applyTerraform generates from the real store and applies. kops may have learnt
+// something since the plan, so whatever would now be destroyed is checked again.
+func (a applier) applyTerraform(ctx context.Context, controlPlaneOnly bool) (err error) {
+	if a.generated, err = a.real().generateTerraform(ctx); err != nil {
+		return err
+	}
+	var options tf.PlanOptions
+	if controlPlaneOnly {
+		if options.Targets, err = controlPlaneTargets(a.desired, a.generated[generatedName]); err != nil {
+			return err
+		}
+	}
+	module := a.module(a.overlay, a.generated)
+	found, err := module.Plan(ctx, options)
+	if err != nil {
+		return err
+	}
+	for _, change := range found.Changes {
+		if a.destroys(change) && !slices.Contains(a.approved, change.Path) {
+			return fmt.Errorf("it turns out that Terraform would destroy %s, which the plan did not show; run up again to review that", change.Path)
+		}
+	}
+	module.Record = found.Record
+	if err := module.Save(found.Record); err != nil {
+		return err
+	}
+	outputs, err := module.Apply(ctx, found)
+	a.extra = a.overlayValues(outputs)
+	return err
+}
+
+var resourceBlock = regexp.MustCompile(`(?m)^resource "(\w+)" "([\w-]+)" \{$`)
+
+// controlPlaneTargets lists the control plane's groups, IAM policies, and every
+// file in the store but the workers' configuration. kops's documented list has
+// only the groups, whose new machines would then start the old version.
+func controlPlaneTargets(m *manifest, main []byte) ([]string, error) {
+	var targets []string
+	found := false
+	for _, block := range resourceBlock.FindAllSubmatch(main, -1) {
+		kind, name := string(block[1]), string(block[2])
+		group, isConfig := strings.CutPrefix(name, "nodeupconfig-")
+		ours := roleOf(m.groups[m.groupOf(group)]).servesAPI()
+		found = found || ours && !isObject(kind)
+		if ours || isObject(kind) && !isConfig || kind == "aws_iam_role_policy" {
+			targets = append(targets, kind+"."+name)
+		}
+	}
+	if !found {
+		return nil, unrecognised("update cluster", errors.New("no resource is named after a control-plane group"))
+	}
+	return targets, nil
+}
+
+func (s *session) destroyTerraform(ctx context.Context) error {
+	overlay, err := s.loadOverlay(ctx, true)
+	if err != nil {
+		return err
+	}
+	s.progress("generating the Terraform to destroy")
+	generated, err := s.real().generateTerraform(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.module(overlay, generated).Destroy(ctx); err != nil {
+		return err
+	}
+	s.memo.Stage = destroyed
+	return s.save()
+}
