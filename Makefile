@@ -11,7 +11,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
 # The tracked or new files that match a pattern. Test data may be malformed on purpose.
 files    = $(shell git ls-files --cached --others --exclude-standard '$(1)' | grep -v testdata/)
 
-.PHONY: build install dist sandbox sandbox-down demo tools test test-short chaos lint fmt docs clean help
+.PHONY: build install dist sandbox sandbox-down demo demo-kops tools test test-short chaos lint fmt docs clean help
 
 build: ## Build bin/orchestrate
 	go build -ldflags '$(LDFLAGS)' -o bin/orchestrate ./cmd/orchestrate
@@ -39,6 +39,9 @@ sandbox-down: ## Stop it
 
 demo: build ## Bring examples/kafka up, change it and take it down, in a sandbox of its own
 	@go run ./test/demo/kafka
+
+demo-kops: build ## Take examples/kops-kafka from an empty simulated AWS account to Kafka, and back
+	@go run ./test/demo/kops
 
 tools: ## Find or install every program that the tests and linters use
 	@$(TOOLS) all >/dev/null
