@@ -91,29 +91,29 @@ package schemas
 
 	outputs: {
 		// The connection, for the `cluster` field of Kubernetes nodes.
-		cluster?: #Cluster
+		cluster: #Cluster
 		// The path of a kubeconfig on this machine, whose credentials renew themselves.
-		kubeconfig?: string
+		kubeconfig: string
 		// The complete kops manifest, as YAML.
-		manifest?: string
+		manifest: string
 		// The VPC. This and the outputs below are given on AWS.
-		vpc_id?: string
+		vpc_id: string
 		// Every subnet of the cluster.
-		subnet_ids?: [...string]
+		subnet_ids: [...string]
 		// The subnets that hold workers.
-		node_subnet_ids?: [...string]
+		node_subnet_ids: [...string]
 		// The security groups that kops made for the control plane.
-		master_security_group_ids?: [...string]
+		master_security_group_ids: [...string]
 		// The security groups that kops made for workers.
-		node_security_group_ids?: [...string]
+		node_security_group_ids: [...string]
 		// The ARN of the IAM role that kops made for the control plane.
-		masters_role_arn?: string
+		masters_role_arn: string
 		// The name of the IAM role that kops made for the control plane.
-		masters_role_name?: string
+		masters_role_name: string
 		// The ARN of the IAM role that kops made for workers.
-		nodes_role_arn?: string
+		nodes_role_arn: string
 		// The name of the IAM role that kops made for workers.
-		nodes_role_name?: string
+		nodes_role_name: string
 	}
 }
 
