@@ -58,6 +58,11 @@ func (t *turn) take(ctx context.Context) error {
 		return err
 	})
 	if err != nil {
+		if t.record.Phase == state.Healthy && ctx.Err() == nil {
+			// No later run may trust the node without looking at it.
+			t.record.Phase = state.Applied
+			err = errors.Join(err, t.ledger.put(ctx, t.record))
+		}
 		return err
 	}
 	if changed {
