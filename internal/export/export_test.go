@@ -184,8 +184,8 @@ func TestAnyNameStaysText(t *testing.T) {
 			t.Errorf("%s holds a control character", format)
 		}
 	}
-	want := `"#34;#93;#59; x #45;#45;#62; y<br>#96;#42;b#42;#96; #95;c#95; #38;amp#59; #35;35#59;<br>my_db-1.x"`
-	if got := mermaidLabel(names[0], names[4], "my_db-1.x"); got != want {
+	want := `"#34;#93;#59; x #45;#45;#62; y<br>#96;#42;b#42;#96; #95;c#95; #38;amp#59; #35;35#59;<br>my_db-1.x<br>#36;#8288;#36;#8288;direction#32;LR"`
+	if got := mermaidLabel(names[0], names[4], "my_db-1.x", "$$direction LR"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

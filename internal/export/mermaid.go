@@ -65,5 +65,7 @@ func mermaidLabel(lines ...string) string {
 			}
 		}
 	}
-	return `"` + out.String() + `"`
+	// Even as entities, two dollars start mathematics, so a word joiner parts them.
+	// Even in quotes, "direction LR" is a statement.
+	return `"` + strings.NewReplacer("#36;", "#36;#8288;", "direction ", "direction#32;").Replace(out.String()) + `"`
 }

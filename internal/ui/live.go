@@ -78,7 +78,7 @@ func (r *run) footer(now time.Time, columns, running, waiting int, terminal Term
 	if running > 0 {
 		text += fmt.Sprintf(" · %d running", running)
 	}
-	if failed := r.where(func(t *task) bool { return t.state == engine.Failed }); len(failed) > 0 {
+	if failed := r.failures(); len(failed) > 0 {
 		text += " · " + terminal.Paint(Alarm, fmt.Sprintf("%d failed", len(failed)))
 	}
 	text += " · " + span(now.Sub(r.began))

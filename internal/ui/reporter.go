@@ -85,7 +85,7 @@ func (r *Reporter) Event(event engine.Event) {
 		r.backlog = append(r.backlog, warningLine(event, r.terminal))
 	case r.opts.JSON || repeated || t == nil:
 	case r.terminal.Live:
-		if t.done() {
+		if t.done() && t.reason != engine.Interrupted {
 			r.backlog = append(r.backlog, r.run.row(t, event.Time, r.terminal))
 		}
 		return // The next frame is soon enough.

@@ -197,3 +197,30 @@ func TestTheViewFitsEveryTerminal(t *testing.T) {
 		t.Errorf("running nodes must come first, and the rest be counted:\n%s", text)
 	}
 }
+
+func TestAnInterruptedRunSaysSoAndHowToContinue(t *testing.T) {
+	events := append(failingRun()[:8], engine.Event{Time: at(21), Node: "zookeeper", Event: engine.Skipped, Reason: engine.Interrupted})
+	stdout, stderr := report(Options{Continue: "again"}, events)
+	if stdout != "Interrupted after 21s: 1 created, 1 unchanged, 1 skipped, 1 unfinished.\n" || !strings.HasSuffix(stderr, "To continue: again\n") {
+		t.Errorf("got %q and %q", stdout, stderr)
+	}
+}
+
+func TestALongCriticalPathKeepsItsSlowestNodes(t *testing.T) {
+	var events []engine.Event
+	now := 0
+	for i := range 30 {
+		name, took := fmt.Sprint("n", i), 1
+		if i >= 10 && i < 18 {
+			took = 10
+		}
+		events = append(events,
+			engine.Event{Time: at(now), Node: name, Event: engine.Started, Needs: []string{fmt.Sprint("n", i-1)}},
+			engine.Event{Time: at(now + took), Node: name, Event: engine.Healthy})
+		now += took
+	}
+	_, stderr := report(Options{}, events)
+	if !strings.Contains(stderr, "Critical path: … → n10 (10s) → ") || !strings.HasSuffix(stderr, " → n17 (10s) → …\n") {
+		t.Errorf("got %s", stderr)
+	}
+}

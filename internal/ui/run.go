@@ -53,7 +53,7 @@ func (r *run) record(event engine.Event) *task {
 		t.needs = event.Needs
 	}
 	if event.Log != "" {
-		t.log = event.Log
+		t.log = nearby(event.Log)
 	}
 	t.message, t.reason = event.Message, event.Reason
 	if event.Event != engine.Progress {
@@ -93,6 +93,10 @@ func (r *run) where(keep func(*task) bool) []*task {
 		}
 	}
 	return found
+}
+
+func (r *run) failures() []*task {
+	return r.where(func(t *task) bool { return t.state == engine.Failed })
 }
 
 // waitsFor says what holds back a task that is not running.

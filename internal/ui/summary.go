@@ -12,21 +12,21 @@ import (
 // details is the part of the closing summary that goes to stderr.
 func (r *run) details(opts Options, terminal Terminal) string {
 	var out strings.Builder
-	if !opts.JSON && slices.ContainsFunc(r.tasks, func(t *task) bool { return t.wrote }) {
+	failed, interrupted := r.outcome()
+	if !opts.JSON && !interrupted && slices.ContainsFunc(r.tasks, func(t *task) bool { return t.wrote }) {
 		if path := r.criticalPath(); len(path) > 1 {
 			fmt.Fprintf(&out, "\nCritical path: %s\n", r.hops(path))
 		}
 	}
-	for _, t := range r.tasks {
-		if t.state != engine.Failed {
-			continue
-		}
+	failures := r.failures()
+	slices.SortStableFunc(failures, func(a, b *task) int { return a.ended.Compare(b.ended) })
+	for _, t := range failures {
 		fmt.Fprintf(&out, "\n%s %s\n", terminal.Paint(Alarm, "error:"), hang(t.message, "  "))
 		if t.log != "" {
 			fmt.Fprintf(&out, "  log: %s\n", Line(t.log))
 		}
 	}
-	if failed, interrupted := r.outcome(); (failed || interrupted) && opts.Continue != "" {
+	if (failed || interrupted) && opts.Continue != "" {
 		fmt.Fprintf(&out, "\nTo continue: %s\n", terminal.Paint(Bold, Line(opts.Continue)))
 	}
 	if !opts.JSON && len(r.tasks) > 0 && out.Len() == 0 {

@@ -2,6 +2,8 @@ package ui
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -74,6 +76,16 @@ func Shorten(text string, width int) string {
 // pad fills text with spaces to a width in terminal cells.
 func pad(text string, width int) string {
 	return text + strings.Repeat(" ", max(0, width-Width(text)))
+}
+
+// nearby shortens a path that lies below the working directory.
+func nearby(path string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if relative, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(relative) {
+			return relative
+		}
+	}
+	return path
 }
 
 // some lists the first few names, and counts the rest.
