@@ -32,7 +32,8 @@ type Env struct {
 	Groups  map[string]Group
 	Secrets map[string]Secret
 
-	plain *plain
+	analysis *analysis
+	plans    map[string]*nodePlan
 }
 
 // State says where state is kept, and how it is encrypted.

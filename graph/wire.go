@@ -1,0 +1,238 @@
+package graph
+
+import (
+	"slices"
+	"strings"
+
+	"cuelang.org/go/cue/ast"
+	"cuelang.org/go/cue/token"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/suggest"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// A nodePlan is what evaluating a node takes, worked out once.
+type nodePlan struct {
+	node *Node
+	v    *vertex
+	// fields is dropped once the static values have been read.
+	fields []*outline
+
+	inputs, checks section
+	// outputs is nil unless the file says something about them.
+	outputs *vertex
+	// uses and demands are those of all the node's fields.
+	uses    []fieldUse
+	demands []demand
+}
+
+type fieldUse struct {
+	use
+	field nodes.Path
+}
+
+// A section is some of a node's fields: the values that use no output, and the
+// sites at which the others go.
+type section struct {
+	static map[string]any
+	sites  []site
+}
+
+// A site is a field that is evaluated whenever outputs are supplied.
+type site struct {
+	v     *vertex
+	path  nodes.Path
+	found *findings
+}
+
+// An outline says of a field whether it is static, a site, or a struct or list
+// with sites among its members.
+type outline struct {
+	v *vertex
+	// first is a use within the field, or nil if it is static.
+	first   *use
+	isSite  bool
+	members []*outline
+}
+
+// wire finds a node's edges and sites, and checks its fields against the schema.
+func (l *loader) wire(v *vertex) *nodePlan {
+	l.force(v)
+	plan := &nodePlan{v: v, node: &Node{Name: v.label.name, Kind: l.kindOf[v], Pos: l.place(v)}}
+	if plan.node.Name == "" {
+		l.reportf(v, "a node's name cannot be empty")
+	}
+	if !l.checkNode(v) {
+		return plan
+	}
+	members := l.members(v)
+	l.checkFields(v, members)
+	l.open(v, members)
+	for _, member := range members {
+		name := member.label.name
+		if name == "outputs" {
+			if !slices.ContainsFunc(l.conjunctsOf(member), conjunct.isUsers) {
+				continue
+			}
+			plan.outputs = member
+		}
+		o := l.outline(plan, member, nodes.Path{name})
+		plan.fields = append(plan.fields, o)
+		if o.first != nil && isCommon(name) && name != "outputs" && name != "checks" {
+			l.report(member, l.errorf(o.first.pos, "%s cannot use %s, since it is needed before anything runs", name, o.first))
+		}
+	}
+	for _, u := range plan.uses {
+		if u.owner == v && !u.derived && !isCommon(u.field[0]) {
+			l.report(v.nearest(u.field), l.errorf(u.pos, "%s cannot use %s: a node's inputs come before its own outputs", u.field, u.use))
+		}
+	}
+	return plan
+}
+
+// checkNode reports whether a node has a kind, and fields whose names are known.
+func (l *loader) checkNode(v *vertex) bool {
+	kind := l.child(v, field("kind"))
+	name, hasKind := l.kindOf[v]
+	var kinds []string
+	if !hasKind || l.kinds.find(field(name)) == nil {
+		for _, schema := range l.members(l.kinds) {
+			kinds = append(kinds, schema.label.name)
+		}
+		slices.Sort(kinds)
+	}
+	problems := l.shape(v, nil).problems
+	switch list := strings.Join(kinds, ", "); {
+	case len(problems) > 0:
+		l.report(v, problems[0])
+	case v.isOpen():
+		conjuncts := slices.Clone(v.parts)
+		for _, p := range v.patterns {
+			conjuncts = append(conjuncts, p.conjunct)
+		}
+		l.report(v, l.explainShape(v, conjuncts, "which fields a node has", "name each field, and compute its value"))
+	case kinds == nil:
+		return true
+	case hasKind:
+		l.reportf(kind, "unknown kind %q%s; the kinds are %s", name, suggest.DidYouMean(name, kinds), list)
+	case l.presence(kind) == absent:
+		l.reportf(v, "a node needs a kind, one of %s", list)
+	case l.deep(kind, nil).isDynamic():
+		l.reportf(kind, "kind cannot use %s, since it is needed before anything runs", l.deep(kind, nil).uses[0])
+	default:
+		reason := "it is not a string"
+		if err := l.constant(kind).err; err != nil {
+			reason = cueMessage(err)
+		}
+		l.reportf(kind, "kind must be one of %s: %s", list, reason)
+	}
+	l.faulty[v] = true
+	return false
+}
+
+func (l *loader) outline(plan *nodePlan, v *vertex, path nodes.Path) *outline {
+	o := &outline{v: v}
+	found := l.shape(v, plan.v)
+	for _, problem := range found.problems {
+		l.report(v, problem)
+	}
+	for _, touch := range found.touches {
+		plan.node.addFlow(touch.path[0], Flow{Field: path, Source: touch.path[1:], Pos: l.position(touch.pos)})
+	}
+	for i, u := range found.uses {
+		plan.uses = append(plan.uses, fieldUse{u, path})
+		o.first = &found.uses[i]
+	}
+	plan.demands = append(plan.demands, found.demands...)
+
+	members := l.members(v)
+	l.checkFields(v, members)
+	l.open(v, members)
+	for _, member := range members {
+		inner := l.outline(plan, member, data.Below(path, member.label.name))
+		o.members = append(o.members, inner)
+		if o.first == nil {
+			o.first = inner.first
+		}
+	}
+	o.isSite = o.first != nil && (found.isDynamic() || l.presence(v) != present || !l.hasFixedShape(v) ||
+		slices.ContainsFunc(v.parts, conjunct.isValidator))
+	if o.first == nil || o.isSite {
+		o.members = nil
+	}
+	return o
+}
+
+// addFlow adds a flow, unless one that the edge has already covers it.
+func (n *Node) addFlow(from string, flow Flow) {
+	i, ok := slices.BinarySearchFunc(n.Needs, from, func(e Edge, name string) int { return strings.Compare(e.From, name) })
+	if !ok {
+		n.Needs = slices.Insert(n.Needs, i, Edge{From: from})
+	}
+	if !slices.ContainsFunc(n.Needs[i].Flows, func(have Flow) bool {
+		return have.Field.Covers(flow.Field) && have.Source.Covers(flow.Source)
+	}) {
+		n.Needs[i].Flows = append(n.Needs[i].Flows, flow)
+	}
+}
+
+// checkFields reports the members of v that its schema does not have, and the
+// required ones that it lacks. CUE would stop at the first, and would miss those
+// under a condition.
+func (l *loader) checkFields(v *vertex, members []*vertex) {
+	var meant string
+	if allowed := schemaFields(v); allowed != nil {
+		for _, member := range members {
+			if name := member.label.name; member.label.class == regular && !slices.Contains(allowed, name) {
+				hint := suggest.DidYouMean(name, allowed)
+				meant += hint
+				l.reportf(member, "unknown field %s%s", member.path(v.node), hint)
+			}
+		}
+	}
+	for _, child := range v.children {
+		name := child.label.name
+		if slices.ContainsFunc(child.conjuncts, func(c conjunct) bool { return c.constraint == token.NOT && len(c.guards) == 0 }) &&
+			child.label.class == regular && l.presence(child) == absent && l.presence(v) == present {
+			if l.faulty[child] = true; !strings.Contains(meant, `"`+name+`"`) {
+				l.report(child, l.errorf(v.pos(), "%s is required", child.path(v.node)))
+			}
+		}
+	}
+}
+
+// schemaFields returns the fields that the schema allows in v, or nil for any.
+func schemaFields(v *vertex) []string {
+	var allowed []string
+	for _, p := range v.parts {
+		if _, isStruct := p.expr.(*ast.StructLit); p.isSchema() && isStruct {
+			allowed = []string{}
+		}
+	}
+	if allowed == nil || slices.ContainsFunc(v.patterns, func(p pattern) bool { return p.isSchema() && !p.list }) ||
+		slices.ContainsFunc(v.parts, func(p conjunct) bool {
+			_, isEllipsis := p.expr.(*ast.Ellipsis)
+			return p.isSchema() && (isEllipsis || p.isNeutral() && len(p.guards) > 0)
+		}) {
+		return nil
+	}
+	if v.role == roleNode {
+		allowed = append(allowed, "kind")
+	}
+	for _, child := range v.children {
+		if slices.ContainsFunc(child.conjuncts, conjunct.isSchema) {
+			allowed = append(allowed, child.label.name)
+		}
+	}
+	return allowed
+}
+
+// didYouMean suggests a member of v.
+func (a *analysis) didYouMean(name string, v *vertex) string {
+	var names []string
+	for _, member := range a.members(v) {
+		names = append(names, member.label.name)
+	}
+	return suggest.DidYouMean(name, names)
+}
