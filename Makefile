@@ -57,6 +57,9 @@ test-short: ## Run the tests that need no server
 chaos: ## Kill up and down at KILLS random instants, and check that every run converges
 	go test -v -count=1 -timeout 60m ./test/chaos -build -environments 4 -kills $(KILLS) -seed $(SEED)
 
+bench: build ## Measure speed beside Terragrunt; BENCH='-h' lists the settings
+	@go run ./test/bench $(BENCH)
+
 lint: ## Check Go, CUE, Terraform and Python sources, and go.mod files
 	set -e; tools=$$($(TOOLS) golangci-lint cue terraform ruff mypy moto); PATH="$$tools:$$PATH"; \
 	golangci-lint run; \

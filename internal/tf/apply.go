@@ -37,19 +37,24 @@ func (m *Module) Apply(ctx context.Context, plan *Plan) (nodes.Values, error) {
 	if len(plan.options.Targets) == 0 {
 		applied = m.digest()
 	}
-	state, err := s.write(ctx, applied, append(s.unsavedVars(), file)...)
+	state, err := s.write(ctx, applied, append(s.varsAtApply(plan), file)...)
 	if err != nil {
 		return nodes.Values{}, err
 	}
 	return s.outputsOf(plan, state.Outputs, state), nil
 }
 
-// unsavedVars passes variables again if the plan file cannot supply them all.
-// Older tools reject the flag with a saved plan, but lack these features too.
-func (s *session) unsavedVars() []string {
+// varsAtApply passes variables again where a saved plan needs that: for those
+// that it does not hold, and because OpenTofu from 1.11 takes a value that we
+// overrode for a mismatch. Tools without these features reject the flag.
+func (s *session) varsAtApply(plan *Plan) []string {
 	needed := s.config.encrypted
-	for _, v := range s.config.variables {
-		needed = needed || v.ephemeral
+	var major, minor int
+	_, _ = fmt.Sscanf(plan.tofuVersion, "%d.%d", &major, &minor) // It is empty for Terraform.
+	compares := major > 1 || minor >= 11
+	for name, v := range s.config.variables {
+		_, inEnv := s.env["TF_VAR_"+name]
+		needed = needed || v.ephemeral || compares && (inEnv || len(s.config.autoVars) > 0)
 	}
 	if needed {
 		return slices.Clone(s.varArgs)

@@ -118,16 +118,22 @@ func (s *session) forgetInit() error {
 	return errors.Join(problems...)
 }
 
+// initialize selects the workspace by file. Selected by TF_WORKSPACE, a missing
+// one would be created. This way init fails, or falls back to the only other.
 func (s *session) initialize(ctx context.Context, workspace string) error {
 	s.module.Request.Progress("initializing")
 	args, err := s.writeBackend()
+	selection := filepath.Join(s.dir, ".terraform", "environment")
+	if err == nil && workspace != defaultWorkspace {
+		err = file{data: []byte(workspace), mode: 0o600}.write(selection)
+	}
 	if err != nil {
 		return err
 	}
-	err = s.withProviders(ctx, func() error { return s.runPlain(ctx, workspace, args...) })
-	// This file repeats the backend's configuration, credentials included.
-	_ = os.Chmod(filepath.Join(s.dir, ".terraform", stateFile), 0o600)
-	if err != nil && missingWorkspace.MatchString(err.Error()) {
+	err = s.withProviders(ctx, func() error { return s.runPlain(ctx, defaultWorkspace, args...) })
+	_ = os.Chmod(s.backendFile(), 0o600) // A module without a backend has none.
+	selected, _ := os.ReadFile(selection)
+	if err != nil && missingWorkspace.MatchString(err.Error()) || workspace != defaultWorkspace && string(selected) != workspace {
 		return errNoWorkspace
 	}
 	if err != nil || workspace != s.backendWorkspace() {
@@ -136,6 +142,9 @@ func (s *session) initialize(ctx context.Context, workspace string) error {
 	s.ready, s.fresh = true, true
 	return file{data: []byte(s.stamp()), mode: 0o600}.write(s.stampFile())
 }
+
+// backendFile is where init repeats the backend's settings, credentials included.
+func (s *session) backendFile() string { return filepath.Join(s.dir, ".terraform", stateFile) }
 
 // writeBackend readies the copy for init, and returns init's arguments.
 func (s *session) writeBackend() ([]string, error) {
@@ -222,12 +231,12 @@ func (s *session) shareDownload(ctx context.Context, turnFile, completed string,
 
 // createWorkspace is a write to the backend, so only Apply may call it.
 func (s *session) createWorkspace(ctx context.Context) error {
-	// A backend that has no default workspace is configured even so.
-	if err := s.initialize(ctx, defaultWorkspace); err != nil && !errors.Is(err, errNoWorkspace) {
+	// The default workspace may be absent or forbidden, and is not needed.
+	if err := s.initialize(ctx, defaultWorkspace); err != nil && !exists(s.backendFile()) {
 		return err
 	}
 	args := append(append([]string{"workspace", "new", "-no-color"}, s.earlyVars()...), s.module.workspace())
-	if err := s.runPlain(ctx, defaultWorkspace, args...); err != nil {
+	if err := s.runPlain(ctx, s.module.workspace(), args...); err != nil {
 		return err
 	}
 	return s.initialize(ctx, s.backendWorkspace())

@@ -41,7 +41,8 @@ type Plan struct {
 	options PlanOptions
 	// saved is the tool's plan file. It is kept in memory, because it holds
 	// secrets and nothing would remove it after a crash.
-	saved []byte
+	saved       []byte
+	tofuVersion string
 	// trial is set if the plan was made against a stand-in for the state, which
 	// is incoming if that is set, and otherwise empty.
 	trial    bool
@@ -127,7 +128,7 @@ func (s *session) plan(ctx context.Context, options PlanOptions, check func(*Sta
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{options: options, Warnings: slices.Compact(slices.Sorted(slices.Values(heard.warnings)))}
+	plan := &Plan{options: options, tofuVersion: heard.tofuVersion, Warnings: slices.Compact(slices.Sorted(slices.Values(heard.warnings)))}
 	if plan.saved, err = os.ReadFile(file); err != nil {
 		return nil, err
 	}

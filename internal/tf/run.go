@@ -142,6 +142,7 @@ func (s *session) capture(ctx context.Context, workspace string, args ...string)
 type message struct {
 	Type       string
 	Text       string `json:"@message"`
+	Tofu       string
 	Diagnostic tfjson.Diagnostic
 	Change     resourceChange
 	Outputs    map[string]outputChange
@@ -167,6 +168,7 @@ type transcript struct {
 	drifted          map[string]string
 	outputs          map[string]outputChange
 	summarized       bool
+	tofuVersion      string
 	errors, warnings []string
 }
 
@@ -202,6 +204,8 @@ func (s *session) hear(t *transcript, line string) {
 		t.drifted[m.Change.Resource.Addr] = m.Change.Action
 	case "outputs":
 		t.outputs = m.Outputs
+	case "version":
+		t.tofuVersion = m.Tofu
 	case "change_summary":
 		t.summarized = true
 	case "apply_start", "apply_progress", "apply_complete", "provision_progress":

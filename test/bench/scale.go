@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"time"
+)
+
+func (b *bench) versionRow(ctx context.Context) error {
+	took, _, err := repeat(5*b.repeats, func() *command { return b.ours(ctx, b.dir, "version") })
+	if err == nil {
+		b.add(row{work: "`orchestrate version`", ours: brief(took), target: "under 100 ms", met: took < 100*time.Millisecond})
+	}
+	return err
+}
+
+func (b *bench) graphRow(ctx context.Context) error {
+	g, ourDir, theirDir := newGraph("layered", b.large), filepath.Join(b.dir, "graph-ours"), filepath.Join(b.dir, "graph-terragrunt")
+	if err := errors.Join(g.ours("").write(ourDir), g.terragrunt("").write(theirDir)); err != nil {
+		return err
+	}
+	ours, _, err := repeat(b.repeats, func() *command { return b.ours(ctx, ourDir, "graph", "--format", "json") })
+	if err != nil {
+		return err
+	}
+	theirs, _, err := repeat(b.repeats, func() *command { return b.command(ctx, theirDir, b.set.Path("terragrunt"), "dag", "graph") })
+	if err != nil {
+		return err
+	}
+	b.add(row{
+		work: fmt.Sprintf("`graph --format json`, %d layered nodes", b.large), ours: fmt.Sprintf("%s (%.3f×)", brief(ours), ratio(ours, theirs)),
+		terragrunt: brief(theirs), target: "at most 1×", met: ours <= theirs,
+	})
+	return nil
+}
+
+// cpuRows runs the shapes side by side, because the chain alone would leave all
+// cores but one idle for minutes. CPU time is not shortened by that.
+func (b *bench) cpuRows(ctx context.Context) error {
+	if runtime.GOOS != "linux" {
+		b.note("Our own CPU time was not measured, because that needs Linux's /proc.")
+		return nil
+	}
+	used, errs := make([]time.Duration, len(shapes())), make([]error, len(shapes()))
+	var all sync.WaitGroup
+	for i, shape := range shapes() {
+		all.Go(func() {
+			dir := filepath.Join(b.dir, "cpu-"+shape)
+			if errs[i] = newGraph(shape, b.large).ours("").write(dir); errs[i] == nil {
+				used[i], errs[i] = b.ours(ctx, dir, "up", "--yes").ownCPU()
+			}
+		})
+	}
+	all.Wait()
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
+	for i, shape := range shapes() {
+		each := used[i] / time.Duration(b.large)
+		b.add(row{
+			work: fmt.Sprintf("Our own CPU time per node, first `up` of %d (%s)", b.large, shape), ours: brief(each),
+			target: "at most 10 ms", met: each <= 10*time.Millisecond,
+		})
+	}
+	b.note("CPU time is user and system time without Terraform's, from one run of the three shapes side by side.")
+	return nil
+}
+
+// standIn answers as Terraform would for a module that is already applied.
+const standIn = `for arg; do case $arg in -state=*) state=${arg#-state=};; esac; done
+[ "$1" = plan ] && mkdir -p "${state%/*}" && echo '{"version": 4, "lineage": "bench", "serial": 1,
+"outputs": {"token": {"value": "0123456789012345678901234567890123456789"}},
+"resources": [{"mode": "managed", "type": "terraform_data", "name": "this", "instances": [{}]}]}' >"$state"
+`
+
+func (b *bench) scaleRows(ctx context.Context) error {
+	for _, size := range b.sizes {
+		b.say("  recording %d nodes", size)
+		up := b.ours(ctx, b.scaleDir(size), "up", "--yes")
+		if err := errors.Join(newGraph("layered", size).ours("").write(up.Dir), up.withTerraform(standIn)); err != nil {
+			return err
+		}
+		if err := up.run(); err != nil {
+			return err
+		}
+	}
+	for _, args := range [][]string{{"validate"}, {"graph", "--format", "json"}, {"plan", "--refresh=false", "--detailed-exitcode"}} {
+		if err := b.scaleRow(ctx, args); err != nil {
+			return err
+		}
+	}
+	b.note("The scale rows start no Terraform. Their state was recorded beforehand, untimed, with a script in Terraform's place.")
+	return nil
+}
+
+func (b *bench) scaleDir(size int) string { return filepath.Join(b.dir, fmt.Sprintf("scale-%d", size)) }
+
+func (b *bench) scaleRow(ctx context.Context, args []string) error {
+	var sizes, times []string
+	var previous time.Duration
+	var worst float64
+	var peak int64
+	for i, size := range b.sizes {
+		took, memory, err := repeat(b.repeats, func() *command {
+			c := b.ours(ctx, b.scaleDir(size), args...)
+			c.Env = append(c.Env, "PATH=") // A run that wanted Terraform would fail.
+			return c
+		})
+		if err != nil {
+			return err
+		}
+		if i > 0 && size > b.sizes[i-1] {
+			tenfolds := math.Log10(float64(size) / float64(b.sizes[i-1]))
+			worst = max(worst, math.Pow(ratio(took, previous), 1/tenfolds))
+		}
+		sizes, times = append(sizes, fmt.Sprint(size)), append(times, brief(took))
+		previous, peak = took, max(peak, memory)
+	}
+	b.add(row{
+		work:   fmt.Sprintf("`%s` at %s layered nodes", strings.TrimSuffix(strings.Join(args, " "), " --detailed-exitcode"), strings.Join(sizes, ", ")),
+		ours:   fmt.Sprintf("%s; worst step %.1f×; %d MB", strings.Join(times, ", "), worst, peak/1e6),
+		target: "at most 15× a tenfold step; under 1 GB", met: worst <= 15 && peak < 1e9,
+	})
+	return nil
+}
