@@ -208,9 +208,11 @@ func dropped(path nodes.Path, want, got any, visit func(path nodes.Path, sibling
 
 var (
 	// invalid matches kops's complaints about a spec, as opposed to the cloud.
-	invalid = regexp.MustCompile(`Invalid value|Required value|Unsupported value|Duplicate value|Forbidden: |Not found: |` +
+	invalid = regexp.MustCompile(`Invalid \w+: |Required value|Unsupported value|Duplicate value|Forbidden: |Not found: |` +
 		`cannot unmarshal|error parsing|cannot parse|unknown flag|unable to determine default image`)
-	specPath = regexp.MustCompile(`\bspec(\.\w+|\[\d+\])+`)
+	// rehearsalFile is how kops names a file that the user never sees.
+	rehearsalFile = regexp.MustCompile(`error parsing [^\n]*?: json: `)
+	specPath      = regexp.MustCompile(`\bspec(\.\w+|\[\d+\])+`)
 )
 
 // blame turns kops's complaint about the spec into a Refusal at the field.
@@ -219,7 +221,7 @@ func (p *planner) blame(err error) error {
 	if !errors.As(err, &f) || !invalid.MatchString(f.reason) {
 		return err
 	}
-	reason := strings.ReplaceAll(f.reason, p.scratch, "…")
+	reason := rehearsalFile.ReplaceAllString(f.reason, "")
 	path := strings.FieldsFunc(specPath.FindString(reason), func(r rune) bool { return strings.ContainsRune(".[]", r) })
 	// kops names fields as in its internal API, and seldom says of which group.
 	if len(path) > 2 && path[1] == "networking" && at(p.want.cluster, "spec", path[2]) != nil {
