@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	kills        = flag.Int("kills", 4, "how many kills must hit a live process")
+	kills        = flag.Int("kills", 6, "how many kills must hit a live process")
 	environments = flag.Int("environments", 2, "how many environments run side by side; every second one keeps its state on S3")
 	seed         = flag.Uint64("seed", 1, "decides the steps, and the instants as fractions of a run")
 	build        = flag.Bool("build", false, "kill the binary that users get, and not this test's copy of the command")
@@ -154,8 +154,9 @@ func (e *environment) exercise(ctx context.Context) error {
 // lets a run finish, which one time in four goes the other way first.
 func (e *environment) disturb(ctx context.Context, s step) error {
 	before := e.quota
-	for again := true; again && e.quota > 0; again = e.random.IntN(2) == 0 {
-		killed, _, err := e.run(ctx, s, time.Duration(e.random.Float64()*float64(e.lengths[s])))
+	// The last two kills are left for other steps, so that three cover them all.
+	for again := true; again; again = e.random.IntN(2) == 0 && e.quota > 2 {
+		killed, length, err := e.run(ctx, s, time.Duration(e.random.Float64()*float64(e.lengths[s])))
 		if err != nil {
 			return err
 		}
@@ -163,6 +164,9 @@ func (e *environment) disturb(ctx context.Context, s step) error {
 			return err
 		}
 		if !killed {
+			if e.quota == before {
+				e.lengths[s] = length // The machine has become less busy.
+			}
 			e.score.add(func() { e.score.late++ })
 			break
 		}
