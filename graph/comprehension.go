@@ -91,8 +91,8 @@ func (a *analysis) comprehendLoop(k, rest comprehension, c conjunct, clause *ast
 
 // somePartOf returns a vertex of which it is known only what it comes from.
 func (a *analysis) somePartOf(x closure) *vertex {
-	v := a.newVertex(0, x.expr.Pos())
-	v.conjuncts = []conjunct{{closure: x, source: &source{whole: &opaque{closure: x, tried: true}}}}
+	v := a.newVertex(0, x.expr.Pos)
+	v.conjuncts = []conjunct{{closure: x, source: &source{whole: &opaque{closure: x}}}}
 	return v
 }
 
@@ -109,7 +109,7 @@ func (a *analysis) keyOf(l label, origin closure) *vertex {
 }
 
 func (a *analysis) literal(x ast.Expr, env *frame) *vertex {
-	v := a.newVertex(0, token.NoPos)
+	v := a.newVertex(0, x.Pos)
 	v.conjuncts = []conjunct{{closure: closure{x, env}}}
 	return v
 }
@@ -163,13 +163,12 @@ func (a *analysis) hasFixedShape(v *vertex) bool {
 // their results, so that their members can be told apart.
 func (a *analysis) force(v *vertex) {
 	a.expand(v)
-	for i := 0; i < len(v.parts); i++ {
-		part := v.parts[i]
-		if !part.isOpaque() || part.source.whole.tried || part.source.whole.at != v {
+	for v.forced < len(v.parts) {
+		part := v.parts[v.forced]
+		if v.forced++; !part.isOpaque() || part.source.whole.at != v {
 			continue
 		}
 		call := part.source.whole
-		call.tried = true
 		if found := a.inspect(call.closure); found.crossed || found.isDynamic() {
 			continue
 		}

@@ -121,8 +121,13 @@ func (a *analysis) processReference(v *vertex, c conjunct) {
 
 // copyFrom makes v a copy of target.
 func (a *analysis) copyFrom(v, target *vertex, by conjunct) {
-	if target == v || slices.ContainsFunc(v.references, func(r *reference) bool {
-		return r.target == target && len(r.by.guards) <= len(by.guards) && slices.Equal(r.by.guards, by.guards[:len(r.by.guards)])
+	// Either list shows a copy that was made before; one of them may be very long.
+	made := v.references
+	if len(target.copies) < len(made) && !by.isSchema() {
+		made = target.copies
+	}
+	if target == v || slices.ContainsFunc(made, func(r *reference) bool {
+		return r.target == target && r.into == v && len(r.by.guards) <= len(by.guards) && slices.Equal(r.by.guards, by.guards[:len(r.by.guards)])
 	}) {
 		return
 	}

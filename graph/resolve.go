@@ -51,7 +51,7 @@ func (a *analysis) holder(x closure) *vertex {
 				depth = max(depth, f.self.depth)
 			}
 		}
-		v = a.newVertex(depth+1, x.expr.Pos())
+		v = a.newVertex(depth+1, x.expr.Pos)
 		v.conjuncts = []conjunct{{closure: x}}
 		a.anonymous[x] = v
 	}

@@ -143,6 +143,8 @@ type expansion struct {
 	byLabel    map[label]*vertex
 	patterns   []pattern
 	agenda     *agenda
+	// forced counts the parts that force has looked at.
+	forced int
 	// static and pure hold the generation, plus one, at which the vertex was
 	// found to use no output, and to use no node at all.
 	static, pure     int
@@ -195,7 +197,7 @@ type opaque struct {
 	// at is the vertex whose whole value it is.
 	at *vertex
 	// replaced is set once its value has been added as a literal.
-	tried, replaced bool
+	replaced bool
 }
 
 type guardKind uint8
@@ -300,12 +302,12 @@ func (v *vertex) path(from *vertex) nodes.Path {
 	return path
 }
 
-func (a *analysis) newVertex(depth int16, at token.Pos) *vertex {
+func (a *analysis) newVertex(depth int16, at func() token.Pos) *vertex {
 	if a.vertices++; a.vertices > maxValues {
-		panic(a.errorf(at, "the environment has more than %d values, which is the limit", maxValues))
+		panic(a.errorf(at(), "the environment has more than %d values, which is the limit", maxValues))
 	}
 	if depth > maxEvaluationDepth {
-		panic(a.errorf(at, "this value contains itself, or nests more than %d levels deep", maxEvaluationDepth))
+		panic(a.errorf(at(), "this value contains itself, or nests more than %d levels deep", maxEvaluationDepth))
 	}
 	return &vertex{depth: depth}
 }
@@ -328,7 +330,7 @@ func (a *analysis) slot(v *vertex, l label) *vertex {
 	if child := v.find(l); child != nil {
 		return child
 	}
-	child := a.newVertex(v.depth+1, v.pos())
+	child := a.newVertex(v.depth+1, v.pos)
 	child.parent, child.node, child.label = v, v.node, l
 	child.inDefinition = v.inDefinition || l.class == definition
 	v.children = append(v.children, child)
