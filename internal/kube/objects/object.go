@@ -12,6 +12,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/fluxcd/pkg/ssa/utils"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
@@ -142,10 +143,31 @@ func normalize(object *unstructured.Unstructured) error {
 		delete(metadata, field)
 	}
 	delete(object.Object, "status")
+	dropPlaceholders(object)
 	if ref.isSecret() {
 		return foldStringData(object)
 	}
 	return nil
+}
+
+// dropPlaceholders removes the empty fields that manifests commonly leave for a
+// controller to fill. Applying them would undo its work on every run.
+func dropPlaceholders(object *unstructured.Unstructured) {
+	switch ref := RefOf(object); {
+	case ref.isCRD():
+		utils.RemoveCABundleFromCRD(object)
+	case ref.is("rbac.authorization.k8s.io", "ClusterRole") && object.Object["aggregationRule"] != nil:
+		delete(object.Object, "rules")
+	case ref.gvk().Group == "admissionregistration.k8s.io":
+		webhooks, _ := object.Object["webhooks"].([]any)
+		for _, item := range webhooks {
+			webhook, _ := item.(map[string]any)
+			config, _ := webhook["clientConfig"].(map[string]any)
+			if bundle, _ := config["caBundle"].(string); bundle == "" || bundle == "Cg==" { // A newline.
+				delete(config, "caBundle")
+			}
+		}
+	}
 }
 
 // foldStringData is needed because the server stores only data, and so would
