@@ -25,8 +25,8 @@ func newStateForgetCommand(a *app) *cobra.Command {
 		Long: `Drop a node from state, and leave what it made: "down" will not destroy it.
 
 Use it for a node whose cluster is gone for good, or that something else now
-manages. If the node is still in the file, the next "up" finds its objects again.
-A protected node is refused.`,
+manages. Take the node out of the file too, or the next "up" plans it as a new
+one. A protected node is refused.`,
 		Example: `  orchestrate state forget zookeeper
   orchestrate state forget zookeeper envs/staging --yes`,
 	}, c.run)
@@ -69,6 +69,9 @@ func (c *stateForgetCommand) run(ctx context.Context, node, path string) (err er
 		return err
 	}
 	c.say("Forgot %s. Nothing was destroyed, and `down` will leave what it made.", node)
+	if where, ok := store.StorageInUse(ctx, record.ID); ok {
+		c.say("Its Terraform state stays in %s, where a node with the name that it was created under finds it again.", where)
+	}
 	return nil
 }
 

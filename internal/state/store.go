@@ -119,6 +119,13 @@ func (s *Store) Storage(id string) nodes.Storage {
 	return s.backend.storage(nodesDir + "/" + safeName(id))
 }
 
+// StorageInUse says where a node's Storage is, if it is seen to hold a file.
+func (s *Store) StorageInUse(ctx context.Context, id string) (where string, ok bool) {
+	dir := nodesDir + "/" + safeName(id)
+	names, _ := s.backend.list(ctx, dir)
+	return s.backend.locate(dir), len(names) > 0
+}
+
 func (s *Store) remote() bool { return s.backend != backend(s.local) }
 
 // localOnly returns the store that the environment would have without a URL.
