@@ -1,6 +1,7 @@
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 PACKAGES  ?= ./...
+WITH_AWS  ?= true
 KILLS     ?= 200
 SEED      ?= 1
 
@@ -31,8 +32,8 @@ dist: ## Write an archive for each of PLATFORMS, and their checksums, to dist/
 	done
 	cd dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz >checksums.txt
 
-sandbox: build ## Start a local cluster and write .sandbox/env
-	@go run ./test/sandbox/cmd/sandbox up
+sandbox: build ## Start a local cluster and AWS account (unless WITH_AWS=false), and write .sandbox/env
+	@go run ./test/sandbox/cmd/sandbox -aws=$(WITH_AWS) up
 
 sandbox-down: ## Stop it
 	@go run ./test/sandbox/cmd/sandbox down

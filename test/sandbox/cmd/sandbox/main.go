@@ -26,6 +26,7 @@ const readyLine = "ready"
 
 type command struct {
 	checkout, dir string
+	aws           bool
 }
 
 func main() {
@@ -42,6 +43,7 @@ func run() error {
 	}
 	c := command{checkout: checkout}
 	flag.StringVar(&c.dir, "dir", filepath.Join(checkout, ".sandbox"), "where to keep the sandbox")
+	flag.BoolVar(&c.aws, "aws", true, "include kops and a simulated AWS account")
 	flag.Parse()
 	if c.dir, err = filepath.Abs(c.dir); err != nil {
 		return err
@@ -56,7 +58,7 @@ func run() error {
 	case "serve":
 		return c.serve(ctx)
 	}
-	return errors.New("usage: sandbox [-dir DIR] up | down | serve")
+	return errors.New("usage: sandbox [-dir DIR] [-aws=false] up | down | serve")
 }
 
 func (c command) path(name string) string { return filepath.Join(c.dir, name) }
@@ -93,7 +95,7 @@ func (c command) detach(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cmd := exec.Command(self, "-dir", c.dir, "serve")
+	cmd := exec.Command(self, "-dir", c.dir, "-aws="+strconv.FormatBool(c.aws), "serve")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	output, err := cmd.StdoutPipe()
 	if err != nil {

@@ -7,11 +7,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/orchestrate/orchestrate/test/sandbox"
+	"github.com/orchestrate/orchestrate/test/sandbox/aws"
 	"github.com/orchestrate/orchestrate/test/tools"
 )
 
@@ -30,11 +32,19 @@ func (c command) serve(ctx context.Context) error {
 	if err := os.WriteFile(c.path("pid"), []byte(strconv.Itoa(os.Getpid())), 0o600); err != nil {
 		return err
 	}
-	set, err := tools.Ensure(ctx, os.Stderr, tools.Kubectl, tools.Terraform, tools.Tofu, tools.Providers)
+	return c.runServers(ctx)
+}
+
+func (c command) runServers(ctx context.Context) error {
+	needs := []tools.Tool{tools.Kubectl, tools.Terraform, tools.Tofu, tools.Providers}
+	if c.aws {
+		needs = append(needs, aws.Tools()...)
+	}
+	set, err := tools.Ensure(ctx, os.Stderr, needs...)
 	if err != nil {
 		return err
 	}
-	if err := os.RemoveAll(c.path("cluster")); err != nil {
+	if err := errors.Join(os.RemoveAll(c.path("cluster")), os.RemoveAll(c.path("aws"))); err != nil {
 		return err
 	}
 	cluster, err := sandbox.Start(ctx, sandbox.Options{Dir: c.path("cluster")})
@@ -43,6 +53,14 @@ func (c command) serve(ctx context.Context) error {
 	}
 	defer cluster.Stop()
 	variables := append(tools.Offline(), "KUBECONFIG="+cluster.Kubeconfig(), "TF_CLI_CONFIG_FILE="+set.TerraformConfig())
+	if c.aws {
+		account, err := aws.Start(ctx, c.path("aws"))
+		if err != nil {
+			return err
+		}
+		defer account.Stop()
+		variables = append(variables, account.Env()...)
+	}
 	if err := c.writeEnv(set, variables); err != nil {
 		return err
 	}
@@ -55,7 +73,10 @@ func (c command) serve(ctx context.Context) error {
 func (c command) writeEnv(set *tools.Set, variables []string) error {
 	var script strings.Builder
 	fmt.Fprintf(&script, "export PATH=%s:%s:\"$PATH\"\n", quote(filepath.Join(c.checkout, "bin")), quote(set.Bin()))
-	for _, variable := range variables {
+	if c.aws {
+		script.WriteString("unset AWS_PROFILE AWS_SESSION_TOKEN\n")
+	}
+	for _, variable := range slices.Compact(slices.Sorted(slices.Values(variables))) {
 		name, value, _ := strings.Cut(variable, "=")
 		fmt.Fprintf(&script, "export %s=%s\n", name, quote(value))
 	}
