@@ -52,12 +52,14 @@ type layout struct {
 func newLayout() *layout { return &layout{cards: map[*node]box{}, routes: map[*edge]route{}} }
 
 // layOut places everything in a graph. Where clusters feed each other back and
-// forth, the library can leave a node in the wrong frame. The clusters are then
-// drawn apart, with tags for the edges between them.
+// forth, the library is slow and can leave a node in the wrong frame. The clusters
+// are then drawn apart, with tags for the edges between them.
 func layOut(g *Graph) (*layout, error) {
 	chooseStubs(g)
-	if l, err := arrange(g); err == nil && l.framesAreTrue() {
-		return l, nil
+	if !slices.ContainsFunc(split(g), (*part).tangled) {
+		if l, err := arrange(g); err == nil && l.framesAreTrue() {
+			return l, nil
+		}
 	}
 	for _, e := range g.edges {
 		e.stub = e.stub || e.from.cluster != e.to.cluster

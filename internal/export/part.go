@@ -34,6 +34,15 @@ func (p *part) largeCluster() *cluster {
 	return c
 }
 
+// tangled reports whether the part ties many nodes and many clusters together.
+func (p *part) tangled() bool {
+	clusters := map[*cluster]bool{}
+	for _, n := range p.nodes {
+		clusters[n.cluster] = true
+	}
+	return len(p.nodes) >= 2*crowd && len(clusters) > hubDegree
+}
+
 func nodeID(n *node) string       { return "n" + strconv.Itoa(n.index) }
 func edgeID(e *edge) string       { return nodeID(e.from) + "-" + nodeID(e.to) }
 func clusterID(c *cluster) string { return "c" + strconv.Itoa(c.index) }
