@@ -28,6 +28,9 @@ func (lib *library) rows(path string, expr ast.Node, open []string) []row {
 	case *ast.ListLit:
 		return lib.rows(path+"[]", element(expr), open)
 	case *ast.StructLit:
+		if isNode(expr) {
+			return nil
+		}
 		var rows []row
 		for _, decl := range expr.Elts {
 			rows = append(rows, lib.rows(path, decl, open)...)
@@ -71,6 +74,9 @@ func (lib *library) describe(expr ast.Node, open []string) string {
 	case *ast.ListLit:
 		return "list of " + lib.describe(element(expr), open)
 	case *ast.StructLit:
+		if isNode(expr) {
+			return link("#Node")
+		}
 		if all := fields(expr.Elts); len(all) == 1 && isPattern(all[0]) {
 			return "map of " + lib.describe(all[0].Value, open)
 		}
@@ -116,6 +122,14 @@ func (lib *library) describeChoice(all []ast.Expr, open []string) string {
 		}
 	}
 	return strings.Join(words, " or ")
+}
+
+// isNode recognises the struct that picks a schema from #Kinds.
+func isNode(body *ast.StructLit) bool {
+	return slices.ContainsFunc(body.Elts, func(decl ast.Decl) bool {
+		_, computed := decl.(*ast.Comprehension)
+		return computed && strings.Contains(source(body), "#Kinds")
+	})
 }
 
 func link(definition string) string {

@@ -14,15 +14,14 @@ import (
 const BindingFile = "orchestrate_schema.cue"
 
 const (
-	importPath = "github.com/orchestrate/orchestrate/schemas"
-	moduleText = "module: \"environment.example\"\nlanguage: version: \"v0.17.0\"\n"
+	importPath  = "github.com/orchestrate/orchestrate/schemas"
+	moduleText  = "module: \"environment.example\"\nlanguage: version: \"v0.17.0\"\n"
 	bindingText = `// For editors and "cue vet". orchestrate applies its own copy of the schemas.
 %simport "` + importPath + `"
 
-nodes: [string]: {
-	kind!: or([for name, _ in schemas.#Kinds {name}])
-	for name, schema in schemas.#Kinds if kind == name {schema}
-}
+schemas.#Env
+
+nodes: [string]: kind: or([for name, _ in schemas.#Kinds {name}])
 `
 )
 

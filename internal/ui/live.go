@@ -18,33 +18,6 @@ const (
 	narrowScreen = 60
 )
 
-const eraseRight, eraseBelow = "\x1b[K", "\x1b[J"
-
-func cursorUp(lines int) string { return fmt.Sprintf("\x1b[%dA", lines) }
-
-// redraw writes lines that stay, and then the view, over the previous view.
-//
-// Between frames the cursor rests on the view's first line, which is blank, and
-// not below its last. Terminals differ in how they wrap old lines after a resize,
-// so the way up from the bottom is not known; the way down needs no counting.
-func redraw(permanent, view []string) string {
-	var out strings.Builder
-	out.WriteString("\r")
-	if len(permanent) > 0 {
-		out.WriteString(eraseRight + "\n" + eraseBelow + cursorUp(1))
-		out.WriteString(strings.Join(permanent, "\n") + "\n")
-	}
-	out.WriteString(eraseRight)
-	for _, line := range view {
-		out.WriteString("\r\n" + line + eraseRight)
-	}
-	out.WriteString(eraseBelow + "\r")
-	if len(view) > 0 {
-		out.WriteString(cursorUp(len(view)))
-	}
-	return out.String()
-}
-
 // view shows the nodes that have not ended, those that run first, in fewer lines
 // than the terminal has and none as wide as it.
 func (r *run) view(now time.Time, columns, rows int, terminal Terminal) []string {

@@ -44,7 +44,7 @@ type Reporter struct {
 	writing   sync.Mutex
 	pauses    int
 	closed    bool
-	frame     string
+	screen    screen
 	lastWrite time.Time
 
 	wake, stop chan struct{}
@@ -188,16 +188,12 @@ func (r *Reporter) compose(ongoing bool, now time.Time) string {
 	due := r.backlog
 	r.backlog = nil
 	if r.terminal.Live {
-		var view []string
+		var next screen
 		if ongoing {
-			columns, rows := r.terminal.size()
-			view = r.run.view(now, columns, rows, r.terminal)
+			next.columns, next.rows = r.terminal.size()
+			next.view = r.run.view(now, next.columns, next.rows, r.terminal)
 		}
-		shown := r.frame
-		if r.frame = strings.Join(view, "\n"); r.frame == shown && len(due) == 0 {
-			return ""
-		}
-		return redraw(due, view)
+		return r.screen.redraw(due, next)
 	}
 	if ongoing && len(due) == 0 && now.Sub(r.lastWrite) >= quietLimit {
 		due = r.run.signOfLife(now)

@@ -37,7 +37,7 @@ func openTab(t *testing.T, path string) tab {
 		chromedp.WindowSize(1400, 900), chromedp.WSURLReadTimeout(2*time.Minute), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
-	ctx, stop := context.WithTimeout(context.Background(), 4*time.Minute)
+	ctx, stop := context.WithTimeout(context.Background(), 3*time.Minute)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(stop)
@@ -87,6 +87,12 @@ func (p tab) click(name string) {
 	p.do(chromedp.MouseClickXY(at.X, at.Y))
 }
 
+func (p tab) press(selector string) {
+	p.t.Helper()
+	r := evaluate[rectangle](p, `document.querySelector(%q).getBoundingClientRect().toJSON()`, selector)
+	p.do(chromedp.MouseClickXY(r.X+r.Width/2, r.Y+r.Height/2))
+}
+
 func near(a, b float64) bool { return a-b < 2 && b-a < 2 }
 
 func TestThePageInABrowser(t *testing.T) {
@@ -104,7 +110,7 @@ func TestThePageInABrowser(t *testing.T) {
 	page.expect(".node.ordered > title", "smoke")
 	page.expect("#inputs .value", `"."|"10.0.0.0/16"`)
 	page.expect("#outputs .link", "→ db.vars.subnet")
-	page.do(chromedp.Click("#outputs .link"))
+	page.press("#outputs .link")
 	page.expect("#details h2", "db")
 	page.expect("#inputs .link", "← network.outputs.subnet")
 	page.do(chromedp.KeyEvent(kb.Escape))
@@ -129,7 +135,8 @@ func TestThePageInABrowser(t *testing.T) {
 	}
 
 	t.Log("search narrows the list, and Enter selects")
-	page.do(chromedp.Click("#search"), chromedp.KeyEvent("IMG"))
+	page.press("#search")
+	page.do(chromedp.KeyEvent("IMG"))
 	page.expect("#count", "1 of 5 nodes")
 	page.expect(".node.match > title, #list button:not([hidden])", strings.Repeat("|<img src=x onerror=hacked=1>", 2)[1:])
 	page.do(chromedp.KeyEvent(kb.Enter))

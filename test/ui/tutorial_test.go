@@ -28,7 +28,7 @@ func TestTheTutorialWorksWordForWord(t *testing.T) {
 		for _, step := range strings.Split("\n"+b.text, "\n$ ")[1:] {
 			command, want, _ := strings.Cut(step, "\n")
 			where := filepath.Join(t.TempDir(), "pwd")
-			cmd := exec.CommandContext(t.Context(), "sh", "-c", command+`; status=$?; printf %s "$PWD" >"$0"; exit $status`, where)
+			cmd := exec.CommandContext(t.Context(), "sh", "-c", command+"\n"+`status=$?; printf %s "$PWD" >"$0"; exit $status`, where)
 			cmd.Dir, cmd.Env = dir, env
 			got, err := cmd.CombinedOutput()
 			if _, gone := os.Stat(where); gone != nil || (err != nil) != strings.Contains(command, "# fails") {
