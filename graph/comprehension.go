@@ -49,9 +49,9 @@ func (a *analysis) comprehend(k comprehension, c conjunct) {
 		case d.err != nil && k.retry:
 			a.retry(k, c)
 		case k.inList:
-			a.comprehend(rest, c.guarded(&guard{closure: condition, kind: guardElement}))
+			a.comprehend(rest, c.guarded(a.undecidedIn(k.v, condition, guardElement)))
 		default:
-			a.comprehend(rest, c.guarded(&guard{closure: condition, kind: guardIf}))
+			a.comprehend(rest, c.guarded(a.undecidedIn(k.v, condition, guardIf)))
 		}
 	case *ast.ForClause:
 		a.comprehendLoop(k, rest, c, clause)
@@ -74,7 +74,7 @@ func (a *analysis) comprehendLoop(k, rest comprehension, c conjunct, clause *ast
 	if !ok {
 		some := a.somePartOf(over)
 		c.env = c.env.enter(clause, some, some)
-		a.comprehend(rest, c.guarded(&guard{closure: over, kind: guardLoop}))
+		a.comprehend(rest, c.guarded(a.undecidedIn(k.v, over, guardLoop)))
 		return
 	}
 	a.loops = append(a.loops, loop{source, len(members), clause.Pos()})

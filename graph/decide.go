@@ -196,6 +196,7 @@ func (a *analysis) existence(x *ast.BinaryExpr, env *frame) (result, ok bool) {
 		return x.Op == token.EQL, true
 	}
 	if v.role == roleNode || a.isCertain(v) && a.hasFixedShape(v) && a.deep(v, nil).isDynamic() {
+		a.unsettled = a.unsettled || v.role != roleNode
 		return x.Op == token.NEQ, true
 	}
 	return false, false

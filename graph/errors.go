@@ -73,7 +73,7 @@ func (p places) loadErrors(err error) []*Error {
 func (p places) describe(err error) string { return p.loadErrors(err)[0].Error() }
 
 var (
-	generatedName = regexp.MustCompile(`#?` + generated + `(result)?\d+\.?`)
+	generatedName = regexp.MustCompile(`#?` + generated + `(result)?\d+(` + generated + `|\.)?`)
 	disjunction   = regexp.MustCompile(`^\d+ errors in empty disjunction:`)
 )
 

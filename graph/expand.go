@@ -57,6 +57,7 @@ func (a *analysis) processBinary(v *vertex, c conjunct, x *ast.BinaryExpr) {
 	case token.OR:
 		if n := len(c.guards); n == 0 || c.guards[n-1].choice != v {
 			c = c.guarded(&guard{closure: c.closure, kind: guardChoice, choice: v})
+			a.choices = append(a.choices, v)
 		}
 	default:
 		v.parts = append(v.parts, c)
@@ -270,7 +271,7 @@ func (a *analysis) scheduleComputed(v *vertex, c conjunct, name closure, p phase
 		case d.err != nil && p != phaseRetry:
 			a.scheduleComputed(v, c, name, phaseRetry)
 		default:
-			a.addPattern(v, pattern{conjunct: c.guarded(&guard{closure: name, kind: guardLabel})})
+			a.addPattern(v, pattern{conjunct: c.guarded(a.undecidedIn(v, name, guardLabel))})
 		}
 	}})
 }
@@ -369,7 +370,7 @@ func (a *analysis) applyPattern(v *vertex, p pattern) (conjunct, bool) {
 	}
 	matches, decided := a.matches(match, l.name)
 	if !decided {
-		return c.guarded(&guard{closure: match, kind: guardLabel}), true
+		return c.guarded(a.undecidedIn(v.parent, match, guardLabel)), true
 	}
 	return c, matches
 }

@@ -105,10 +105,17 @@ func (l *lifter) lift(key lifted) ast.Expr {
 	v := key.v
 	l.a.expand(v)
 	if l.a.needsParent(v) {
+		if x := v.literal(); x != nil && l.a.isCertain(v) {
+			return x
+		}
 		l.names[key] = func() ast.Expr { return l.selector(l.lift(lifted{v.parent, v.parent.role == roleNode}), v.label) }
 		return l.names[key]()
 	}
 	name := l.fresh(v.inDefinition)
+	if ast.IsValidIdent(generated + v.label.name) {
+		// CUE's messages quote references; cueMessage leaves this part of the name.
+		name += generated + v.label.name
+	}
 	l.names[key] = func() ast.Expr { return ast.NewIdent(name) }
 	switch {
 	case l.a.firstAbsent(v) != nil:

@@ -39,7 +39,8 @@ func (l *loader) connect(plans []*nodePlan) {
 // completeEdges makes sure that every output that a node uses is an ancestor's.
 // It may not be, when it comes through a hidden field that its holder never uses.
 func (l *loader) completeEdges(plan *nodePlan) {
-	for _, u := range plan.uses {
+	defer func() { plan.lifted = nil }()
+	for _, u := range slices.Concat(plan.uses, plan.lifted) {
 		if name := u.owner.label.name; u.owner.role == roleNode && u.owner != plan.v && !l.isAncestor(name, plan.node) {
 			plan.node.addFlow(name, Flow{Field: u.field, Source: slices.Concat(nodes.Path{"outputs"}, u.path), Pos: l.position(u.pos)})
 		}

@@ -85,6 +85,9 @@ func (s *sources) locate(path string, config *load.Config) ([]string, *Error) {
 	case err != nil:
 		return nil, &Error{Message: err.Error()}
 	case info.IsDir():
+		if names, _ := fs.Glob(os.DirFS(s.dir), "*.cue"); len(names) == 0 {
+			return nil, &Error{Message: path + " holds no .cue file"}
+		}
 		return []string{"."}, s.checkSizes(s.dir, "*.cue")
 	case !info.Mode().IsRegular():
 		return nil, &Error{Message: path + " is not a regular file"}
@@ -93,8 +96,8 @@ func (s *sources) locate(path string, config *load.Config) ([]string, *Error) {
 	}
 	name := filepath.Base(s.dir)
 	s.dir = filepath.Dir(s.dir)
-	// The loader gives a meaning to ":", "#" and extensions in its arguments.
-	if filepath.Ext(name) == ".cue" && !strings.ContainsAny(name, ":#") {
+	// The loader gives a meaning to ":", "#" and suffixes in its arguments.
+	if filepath.Ext(name) == ".cue" && !strings.ContainsAny(name, ":#") && !strings.HasSuffix(name, "_test.cue") && !strings.HasSuffix(name, "_tool.cue") {
 		return []string{"./" + name}, nil
 	}
 	text, err := os.ReadFile(filepath.Join(s.dir, name))

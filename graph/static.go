@@ -37,6 +37,7 @@ func (l *loader) evaluate(plans []*nodePlan) bool {
 		l.errs = l.compileErrors(main.Err)
 		return false
 	}
+	l.unsettled = l.unsettled || slices.ContainsFunc(l.choices, func(v *vertex) bool { return len(v.children) > 0 && l.deep(v, nil).isDynamic() })
 	l.reportCUE(l.root, root.Validate())
 
 	all := root.LookupPath(cue.MakePath(cue.Str("nodes")))
@@ -95,7 +96,11 @@ func (l *loader) reportCUE(fallback *vertex, err error) {
 	order = append(outside, slices.DeleteFunc(order, func(v *vertex) bool { return v.node == nil })...)
 	for _, v := range order {
 		err := byField[v]
-		if l.isFaulty(v) || fallback == l.root && v != l.root && l.isUnsettled(v, err) {
+		if l.isFaulty(v) {
+			continue
+		}
+		if fallback == l.root && v != l.root && l.mayPass(v, err) {
+			l.unsettled = true
 			continue
 		}
 		e := l.errorf(v.pos(), "%s", cueMessage(err))
@@ -139,13 +144,17 @@ func (l *loader) isFaulty(v *vertex) bool {
 	return v != l.root && v.expansion != nil && slices.ContainsFunc(v.children, func(child *vertex) bool { return l.faulty[child] })
 }
 
-// isUnsettled reports whether an error may go away once outputs are known.
-func (l *loader) isUnsettled(v *vertex, err error) bool {
-	if v.role != ordinary || !l.deep(v, nil).isDynamic() {
+// mayPass reports whether an error may go away once outputs are known.
+func (l *loader) mayPass(v *vertex, err error) bool {
+	text := cueMessage(err)
+	if v.role != ordinary {
 		return false
 	}
+	if !l.deep(v, nil).isDynamic() {
+		program := l.newLifter(nil)
+		return l.unsettled && !strings.Contains(text, "not allowed") && program.evaluate(program.reference(v)).Validate() == nil
+	}
 	// A clash between what is written out stays, whatever the outputs.
-	text := cueMessage(err)
 	isClash := strings.Contains(text, "mismatched types") || strings.Contains(text, "not allowed") || strings.Contains(text, "incompatible list")
 	return !isClash || l.shape(v, nil).isDynamic() && !isWrittenClash(v)
 }
@@ -202,6 +211,9 @@ func (l *loader) readNode(plan *nodePlan, value cue.Value) {
 		into, name := &plan.inputs, o.v.label.name
 		switch {
 		case name == "outputs":
+			for _, member := range l.members(o.v) {
+				l.addSite(plan, &section{}, site{member, nodes.Path{name, member.label.name}, l.deep(member, plan.v)})
+			}
 			continue
 		case name == "checks":
 			into = &plan.checks
@@ -216,7 +228,11 @@ func (l *loader) readNode(plan *nodePlan, value cue.Value) {
 
 func (l *loader) readField(plan *nodePlan, into *section, o *outline, path nodes.Path, parent cue.Value) {
 	if o.isSite {
-		into.sites = append(into.sites, site{o.v, path, l.deep(o.v, plan.v)})
+		l.addSite(plan, into, site{o.v, path, l.deep(o.v, plan.v)})
+		return
+	}
+	if o.first == nil && l.unsettled {
+		l.liftField(plan, into, o.v, path)
 		return
 	}
 	selector := cue.Str(o.v.label.name)
@@ -234,41 +250,57 @@ func (l *loader) readField(plan *nodePlan, into *section, o *outline, path nodes
 		return
 	}
 	plain, err := export(value)
-	if err != nil && l.waitsForOutputs(err) {
-		program := l.newLifter(nil)
-		plain, err = export(program.evaluate(program.reference(o.v)))
-	}
-	if err == nil {
+	switch {
+	case err == nil:
 		put(into.static, path, plain)
-		return
-	}
-	if !value.Exists() && l.presence(o.v) == maybe {
-		l.reportUndecided(o.v)
-		return
-	}
-	l.unsound[plan.node.Name] = true
-	before := len(l.errs)
-	if l.reportCUE(o.v, err); before == 0 && len(l.errs) == 0 {
-		l.reportf(o.v, "%s: %s", path, cueMessage(err))
-	}
-}
-
-// waitsForOutputs reports whether CUE gave up on a static value because of one
-// near it that is not, such as the condition of a sibling.
-func (l *loader) waitsForOutputs(err error) bool {
-	v := l.locate(cueerrors.Path(err))
-	return v != l.root && l.deep(v, nil).isDynamic()
-}
-
-// reportUndecided explains a static field that CUE left out, unless that is
-// because it chose another side of a disjunction.
-func (l *loader) reportUndecided(v *vertex) {
-	for _, c := range v.conjuncts {
-		for _, g := range c.guards {
-			if g.kind != guardChoice && !l.isFaulty(v) {
-				l.report(v, l.undecided(g.closure, "whether "+v.path(v.node).String()+" is set", ""))
-			}
+	case value.Exists() || l.presence(o.v) == present:
+		l.unsound[plan.node.Name] = true
+		before := len(l.errs)
+		if l.reportCUE(o.v, err); before == 0 && len(l.errs) == 0 {
+			l.reportf(o.v, "%s: %s", path, cueMessage(err))
 		}
+	}
+}
+
+func (l *loader) addSite(plan *nodePlan, into *section, s site) {
+	into.sites = append(into.sites, s)
+	for _, u := range s.found.uses {
+		plan.lifted = append(plan.lifted, fieldUse{u, s.path})
+	}
+}
+
+// liftField reads a static field without the whole program. There, CUE gives up on
+// a struct with an undecided part, or takes a default for a reference through it.
+func (l *loader) liftField(plan *nodePlan, into *section, v *vertex, path nodes.Path) {
+	if l.presence(v) == present && l.hasFixedShape(v) && !slices.ContainsFunc(v.parts, conjunct.isValidator) && len(v.pending) == 0 {
+		members := l.members(v)
+		put(into.static, path, emptyLike(v, len(members)))
+		for _, member := range members {
+			l.liftField(plan, into, member, data.Below(path, member.label.name))
+		}
+		return
+	}
+	p := piece{site: site{v, path, l.deep(v, plan.v)}, optional: l.presence(v) != present}
+	if p.found.isDynamic() {
+		l.addSite(plan, into, p.site)
+		return
+	}
+	if len(v.parts) == 1 && !p.optional {
+		if value, ok := l.quickValue(v.parts[0].closure); ok && v.parts[0].source == nil {
+			put(into.static, path, value)
+			return
+		}
+	}
+	program := l.newLifter(nil)
+	p.at = program.result(program.container(&p))
+	switch value, exists, err := p.read(program.build()); {
+	case exists:
+		put(into.static, path, value)
+	case err != nil && !l.isFaulty(v):
+		below := liftedPath(err, v)
+		l.reportf(v.nearest(below), "%s: %s", slices.Concat(path, below), cueMessage(err))
+	case err != nil:
+		l.unsound[plan.node.Name] = true
 	}
 }
 

@@ -79,6 +79,11 @@ type collector struct {
 	// revisits counts the vertices skipped because they were, or are being, visited.
 	revisits  int
 	crossings int
+	// whole holds the vertices that will be lifted in one piece, so that it is CUE
+	// that follows the references within them.
+	whole map[*vertex]bool
+	// situational is set when the findings depend on whole.
+	situational bool
 }
 
 // deep finds what v and everything in it is made from.
@@ -103,7 +108,7 @@ func (a *analysis) inspect(x closure) *findings {
 
 func (c *collector) finish() *findings {
 	c.crossed = c.crossings > 0
-	if len(c.uses)+len(c.problems) == 0 {
+	if len(c.uses)+len(c.problems) == 0 && !c.situational {
 		for seen := range c.visited {
 			if v, ok := seen.what.(*vertex); ok && !seen.lenient && !seen.test {
 				c.remember(v, !c.crossed)
@@ -159,6 +164,9 @@ func (c *collector) deep(v *vertex, r route) {
 		return
 	}
 	found, crossings := len(c.uses)+len(c.problems)+c.revisits, c.crossings
+	if len(v.children) > 0 {
+		c.liftsWhole(v)
+	}
 	c.own(v, r, false)
 	c.members(v, r)
 	if v.node != nil {
@@ -188,11 +196,10 @@ func (c *collector) own(v *vertex, r route, direct bool) {
 	if c.node == nil {
 		v.read = true
 	}
-	// Whichever side of a disjunction wins, it cannot change a literal.
-	isLiteral := slices.ContainsFunc(v.parts, func(p conjunct) bool {
-		_, ok := p.expr.(*ast.BasicLit)
-		return ok && len(p.guards) == 0
-	})
+	if !direct && !c.whole[v.parent] {
+		c.enclosure(v, r)
+	}
+	isLiteral := v.literal() != nil
 	for i := 0; i < len(v.references); i++ {
 		ref := v.references[i]
 		if inner := c.guards(v, ref.by.guards, r, isLiteral); ref.by.expr != nil {
@@ -212,6 +219,46 @@ func (c *collector) own(v *vertex, r route, direct bool) {
 		if rest := c.a.child(v, label{class: wildcard}); c.a.hasConjuncts(rest) {
 			c.deep(rest, r)
 		}
+	}
+}
+
+func (c *collector) liftsWhole(v *vertex) {
+	if c.whole == nil {
+		c.whole = map[*vertex]bool{}
+	}
+	c.whole[v] = true
+}
+
+// enclosure collects what it takes to select v, if that is how it is evaluated.
+func (c *collector) enclosure(v *vertex, r route) {
+	r.lenient, r.test = true, false
+	if !c.a.needsParent(v) || v.literal() != nil && c.a.isCertain(v) || !c.isFirst(&v.parent.pending, r.mode) {
+		return
+	}
+	c.liftsWhole(v.parent)
+	c.guards(v.parent, v.parent.pending, r, true)
+	for _, conjunct := range v.parent.conjuncts {
+		c.guards(v.parent, conjunct.guards, r, true)
+	}
+	c.own(v.parent, r, false)
+}
+
+// passage collects what CUE needs to reach a target within what is lifted whole.
+func (c *collector) passage(target *vertex, r route) {
+	var pending, needed []*guard
+	for v := target.parent; v != nil && v.expansion != nil; v = v.parent {
+		pending = append(pending, v.pending...)
+		if c.whole[v] || v.parent == nil && v.role == ordinary && len(c.whole) > 0 {
+			needed = pending
+		}
+	}
+	if len(pending) > 0 {
+		c.situational = true
+		c.revisits++
+	}
+	r.lenient, r.test = true, false
+	for _, g := range needed {
+		c.guards(target, []*guard{g}, r, true)
 	}
 }
 
@@ -362,6 +409,11 @@ func (c *collector) reach(target *vertex, r route) bool {
 			}
 		}
 	}
+	if target.node != nil && target.node != c.node {
+		r.beyond = true
+	}
+	c.enclosure(target, r)
+	c.passage(target, r)
 	if !r.test && slices.ContainsFunc(target.conjuncts, conjunct.isProvided) {
 		c.demand(target, r)
 	}

@@ -37,7 +37,11 @@ type analysis struct {
 	generation int
 	vertices   int
 	groups     int
-	linked     bool
+	// choices holds the vertices that have a disjunction.
+	choices []*vertex
+	// unsettled is set once an output is found to have a say in some structure.
+	unsettled bool
+	linked    bool
 	// opened records the fields that open has added to the user's structs.
 	opened map[opening]bool
 }
@@ -143,6 +147,9 @@ type expansion struct {
 	byLabel    map[label]*vertex
 	patterns   []pattern
 	agenda     *agenda
+	// pending holds the clauses and labels in the vertex that are undecided. CUE
+	// cannot select any field of a struct until they are decided.
+	pending []*guard
 	// forced counts the parts that force has looked at.
 	forced int
 	// static and pure hold the generation, plus one, at which the vertex was
@@ -268,6 +275,13 @@ func (c conjunct) pos() token.Pos {
 func (c conjunct) with(expr ast.Expr) conjunct {
 	c.expr, c.source = expr, nil
 	return c
+}
+
+// undecidedIn notes a clause or label of v that cannot be decided.
+func (a *analysis) undecidedIn(v *vertex, x closure, kind guardKind) *guard {
+	g := &guard{closure: x, kind: kind}
+	v.pending, a.unsettled = append(v.pending, g), true
+	return g
 }
 
 func (c conjunct) guarded(g *guard) conjunct {
@@ -441,6 +455,22 @@ func (a *analysis) isCertain(v *vertex) bool {
 		}
 	}
 	return true
+}
+
+// literal returns a literal that v is sure to be, whichever side of a disjunction
+// wins, or nil.
+func (v *vertex) literal() ast.Expr {
+	if v.expansion == nil || slices.ContainsFunc(v.parts, func(p conjunct) bool {
+		return p.source != nil || slices.ContainsFunc(p.guards, func(g *guard) bool { return g.kind != guardChoice })
+	}) {
+		return nil
+	}
+	for _, p := range v.parts {
+		if _, ok := p.expr.(*ast.BasicLit); ok && len(p.guards) == 0 && p.constraint == token.ILLEGAL {
+			return p.expr
+		}
+	}
+	return nil
 }
 
 // isRecursion reports whether only a recursive definition gives rise to v.

@@ -25,6 +25,8 @@ type nodePlan struct {
 	// uses and demands are those of all the node's fields.
 	uses    []fieldUse
 	demands []demand
+	// lifted are the uses of whole sites, which may take more than their fields do.
+	lifted []fieldUse
 }
 
 type fieldUse struct {
