@@ -25,7 +25,7 @@ func (m *Module) Apply(ctx context.Context, plan *Plan) (nodes.Values, error) {
 		if plan, err = s.settle(ctx, plan); err != nil {
 			return nodes.Values{}, err
 		}
-		if err := m.save(plan.Record); err != nil || !plan.Changed {
+		if err := errors.Join(m.save(plan.Record), s.dropRescued()); err != nil || !plan.Changed {
 			return plan.Outputs, err
 		}
 	}

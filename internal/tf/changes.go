@@ -69,7 +69,7 @@ func (c resourceChange) describe() nodes.Change {
 // onlySecretOutputs reports whether the plan does nothing but give new values to
 // sensitive outputs, as a data source that issues a token does every time.
 func (t *transcript) onlySecretOutputs() bool {
-	if slices.ContainsFunc(t.changes, func(c resourceChange) bool { return c.Action != "noop" }) {
+	if slices.ContainsFunc(t.changes, func(c resourceChange) bool { return c.Action != "noop" && c.Action != "read" }) {
 		return false
 	}
 	found := false

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/proc"
@@ -162,8 +166,30 @@ func (s *session) writeBackend() ([]string, error) {
 	if len(settings) == 0 {
 		return args, nil
 	}
-	name, err := s.writePrivate("backend.json", []byte(data.Text(settings)))
+	settings, err := data.Plain(settings)
+	if err != nil {
+		return nil, err
+	}
+	// In JSON, OpenTofu would expand a "${" that Terraform takes literally.
+	text := hclwrite.NewEmptyFile()
+	s.module.writeSettings(text.Body(), settings)
+	name, err := s.writePrivate("backend.hcl", text.Bytes())
 	return append(args, "-backend-config="+name), err
+}
+
+func (m *Module) writeSettings(body *hclwrite.Body, settings map[string]any) {
+	for _, name := range slices.Sorted(maps.Keys(settings)) {
+		// This is the one setting of any backend that is a block.
+		inner, ok := settings[name].(map[string]any)
+		if !ok || name != "workspaces" {
+			body.SetAttributeValue(name, m.toCty(m.field("backendConfig", name), settings[name]))
+			continue
+		}
+		block := body.AppendNewBlock(name, nil).Body()
+		for _, key := range slices.Sorted(maps.Keys(inner)) {
+			block.SetAttributeValue(key, m.toCty(m.field("backendConfig", name, key), inner[key]))
+		}
+	}
 }
 
 // withProviders runs init so that all nodes share one download of a provider.

@@ -7,7 +7,10 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -50,7 +53,11 @@ func (m *Module) findPlace(c *config) (place, error) {
 		return m.storagePlace(), nil
 	}
 	settings, computed := maps.Clone(c.backend.settings), maps.Clone(c.backend.computed)
-	for name, value := range m.BackendConfig {
+	for _, name := range slices.Sorted(maps.Keys(m.BackendConfig)) {
+		value := m.BackendConfig[name]
+		if err := m.checkSettingNames(name, value); err != nil {
+			return place{}, err
+		}
 		delete(computed, name)
 		if text, ok := value.(string); ok {
 			settings[name] = text
@@ -62,6 +69,18 @@ func (m *Module) findPlace(c *config) (place, error) {
 		return m.localPlace(settings, computed)
 	}
 	return m.backendPlace(c.backend.kind, settings, computed), nil
+}
+
+// checkSettingNames keeps names from being read as HCL.
+func (m *Module) checkSettingNames(name string, value any) error {
+	names := []string{name}
+	if block, ok := value.(map[string]any); ok && name == "workspaces" {
+		names = slices.AppendSeq(names, maps.Keys(block))
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return !hclsyntax.ValidIdentifier(name) }) {
+		return nodes.Refuse(m.field("backendConfig", name), "a backend's settings are named with letters, digits, - and _")
+	}
+	return nil
 }
 
 func (m *Module) storagePlace() place {

@@ -205,6 +205,8 @@ func (s *session) describe(ctx context.Context, plan *Plan, heard *transcript, s
 			return err
 		}
 		plan.Outputs = plannedOutputs(shown)
+		// Only an apply can give a value that is not known yet.
+		plan.Changed = plan.Changed || len(plan.Outputs.Unknown) > 0
 		addDetails(plan.Changes, shown, plan.Outputs, unedited)
 	}
 	plan.Outputs = s.outputsOf(plan, plan.Outputs, state)
