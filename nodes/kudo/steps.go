@@ -122,7 +122,7 @@ func refuseFixed(param *kudoapi.Parameter) error {
 		reason = fmt.Sprintf("triggers the operator's %q plan", notAllowed)
 	}
 	return nodes.Refuse(nodes.Path{"parameters", param.Name},
-		"parameter %s %s, so it cannot change on an existing Instance: keep the value that the Instance has, or replace the Instance by giving it another name",
+		"parameter %s %s, so it cannot change on an existing Instance: give it the value that the Instance has, or replace the Instance by giving it another name",
 		param.Name, reason)
 }
 
