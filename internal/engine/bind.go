@@ -19,34 +19,20 @@ func (e *Engine) bind() error {
 		}
 	}
 	e.members = make(map[string]*member, len(e.Env.Nodes))
-	take := func(m *member, name string) {
-		m.recorded, m.id = unbound[name], unbound[name].ID
-		delete(unbound, name)
-	}
-	// Moves come first, so that a new node may reuse a name that another left.
-	var moving []*member
-	for _, node := range e.Env.Nodes {
-		m := &member{Node: node, warnings: e.Checked[node.Name].Warnings}
-		e.members[node.Name] = m
-		if m.MovedFrom != "" && unbound[m.Name] == nil {
-			moving = append(moving, m)
-		}
-	}
-	for _, m := range moving {
-		if unbound[m.MovedFrom] != nil {
-			take(m, m.MovedFrom)
-		}
-	}
-	for _, m := range e.members {
-		if m.recorded == nil && unbound[m.Name] != nil {
-			take(m, m.Name)
-		}
-	}
 	var errs []error
 	for _, node := range e.Env.Nodes {
-		if node.MovedFrom != "" && unbound[node.MovedFrom] != nil {
-			errs = append(errs, problem(e.Env, node.Name, nodes.Path{"movedFrom"},
-				"state records both this node and %q, so one cannot become the other; remove movedFrom, or drop one with `orchestrate state forget`", node.MovedFrom))
+		m := &member{Node: node, warnings: e.Checked[node.Name].Warnings, recorded: unbound[node.Name]}
+		e.members[node.Name] = m
+		if former := unbound[node.MovedFrom]; node.MovedFrom != "" && former != nil {
+			if m.recorded != nil {
+				errs = append(errs, problem(e.Env, node.Name, nodes.Path{"movedFrom"},
+					"state records both this node and %q, so one cannot become the other; remove movedFrom, or drop one with `orchestrate state forget`", node.MovedFrom))
+			}
+			m.recorded = former
+		}
+		if m.recorded != nil {
+			m.id = m.recorded.ID
+			delete(unbound, m.recorded.Name)
 		}
 	}
 	for _, record := range records {

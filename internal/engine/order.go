@@ -7,33 +7,27 @@ import (
 
 // sortAfter returns the keys so that each comes after those that before gives
 // for it, and otherwise in the given order. Edges that would close a cycle are
-// left out, and returned. Keys that were not given are ignored.
-func sortAfter(keys []string, before func(string) []string) (sorted []string, cut [][2]string) {
-	const unseen, open, done = 1, 2, 3
-	marks := make(map[string]int, len(keys))
+// ignored, and so are keys that were not given.
+func sortAfter(keys []string, before func(string) []string) (sorted []string) {
+	unseen := make(map[string]bool, len(keys))
 	for _, key := range keys {
-		marks[key] = unseen
+		unseen[key] = true
 	}
 	var visit func(string)
 	visit = func(key string) {
-		marks[key] = open
-		for _, earlier := range before(key) {
-			switch marks[earlier] {
-			case unseen:
-				visit(earlier)
-			case open:
-				cut = append(cut, [2]string{key, earlier})
-			}
+		if !unseen[key] {
+			return
 		}
-		marks[key] = done
+		delete(unseen, key)
+		for _, earlier := range before(key) {
+			visit(earlier)
+		}
 		sorted = append(sorted, key)
 	}
 	for _, key := range keys {
-		if marks[key] == unseen {
-			visit(key)
-		}
+		visit(key)
 	}
-	return sorted, cut
+	return sorted
 }
 
 // reach returns the start keys and all that next leads to from them.

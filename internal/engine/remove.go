@@ -20,7 +20,7 @@ func dependentsFirst(records []*state.Record) []*state.Record {
 		ids = append(ids, record.ID)
 	}
 	// Recorded edges form a cycle only if an edge was reversed under --only.
-	ids, _ = sortAfter(ids, func(id string) []string { return dependents[id] })
+	ids = sortAfter(ids, func(id string) []string { return dependents[id] })
 	sorted := make([]*state.Record, len(ids))
 	for i, id := range ids {
 		sorted[i] = byID[id]

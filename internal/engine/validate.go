@@ -44,9 +44,7 @@ func Check(ctx context.Context, env *graph.Env, kinds Kinds, secrets map[string]
 			owners[key] = node.Name
 		}
 	}
-	errs = append(errs,
-		env.CheckOutputs(func(node string) []string { return found[node].Outputs }),
-		checkGroups(env))
+	errs = append(errs, env.CheckOutputs(func(node string) []string { return found[node].Outputs }))
 	return found, InFileOrder(errors.Join(errs...))
 }
 
@@ -99,39 +97,6 @@ func claimScope(node *graph.Node, inputs nodes.Values, within string) string {
 		scope = append(scope, node.Name)
 	}
 	return data.Text(scope)
-}
-
-// checkGroups refuses orders that, together with the edges, wait for each other.
-func checkGroups(env *graph.Env) error {
-	if len(env.Groups) == 0 {
-		return nil
-	}
-	previous := map[string]string{}
-	for _, group := range env.Groups {
-		for i := 1; i < len(group.Order); i++ {
-			previous[group.Order[i]] = group.Order[i-1]
-		}
-	}
-	var names []string
-	for _, node := range env.Nodes {
-		names = append(names, node.Name)
-	}
-	_, cut := sortAfter(names, func(name string) []string {
-		node := env.Node(name)
-		if node == nil {
-			return nil
-		}
-		before := upstreamNames(node)
-		if earlier, ok := previous[name]; ok {
-			before = append(before, earlier)
-		}
-		return before
-	})
-	if len(cut) == 0 {
-		return nil
-	}
-	return problem(env, cut[0][0], nodes.Path{"group"},
-		"this node and %q wait for each other through the order of their groups; change an `order`", cut[0][1])
 }
 
 func upstreamNames(node *graph.Node) []string {
