@@ -40,6 +40,7 @@ func (v *vertex) schedule(p phase, t task) {
 	}
 	v.agenda.queues[p] = append(v.agenda.queues[p], t)
 	v.agenda.queued++
+	v.computed = true
 }
 
 // start does the part of the expansion that needs no other vertex.

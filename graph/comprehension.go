@@ -78,6 +78,9 @@ func (a *analysis) comprehendLoop(k, rest comprehension, c conjunct, clause *ast
 		return
 	}
 	a.loops = append(a.loops, loop{source, len(members), clause.Pos()})
+	if k.inList {
+		members = a.inOrder(source, members)
+	}
 	outer := c.env
 	for _, member := range members {
 		var key *vertex
@@ -87,6 +90,31 @@ func (a *analysis) comprehendLoop(k, rest comprehension, c conjunct, clause *ast
 		c.env = outer.enter(clause, member, key)
 		a.comprehend(rest, c)
 	}
+}
+
+// inOrder sorts the fields of a struct as a loop in CUE meets them. Unless they
+// are all written out, that depends on how CUE schedules its work, so it is asked.
+func (a *analysis) inOrder(v *vertex, members []*vertex) []*vertex {
+	if !v.computed || len(members) < 2 || members[0].label.class != regular || members[0].parent != v {
+		return members
+	}
+	if len(v.order) != len(members) {
+		// One order must hold for every list, those in the whole program included.
+		v.order, a.unsettled = members, true
+		l, key := a.newLifter(nil), generated+"key"
+		keys, _ := export(l.evaluate(ast.NewList(&ast.Comprehension{
+			Clauses: []ast.Clause{&ast.ForClause{Key: ast.NewIdent(key), Value: ast.NewIdent("_"), Source: l.lift(lifted{v, true})}},
+			Value:   ast.NewStruct(ast.Embed(ast.NewIdent(key))),
+		})))
+		if names, _ := keys.([]any); len(names) == len(members) {
+			rank := map[any]int{}
+			for i, name := range names {
+				rank[name] = i
+			}
+			v.order = slices.SortedStableFunc(slices.Values(members), func(x, y *vertex) int { return rank[x.label.name] - rank[y.label.name] })
+		}
+	}
+	return v.order
 }
 
 // somePartOf returns a vertex of which it is known only what it comes from.

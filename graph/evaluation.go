@@ -202,7 +202,7 @@ func (e *evaluation) split(v *vertex) (container any, members []*vertex) {
 	}
 	var labels []label
 	for _, p := range v.parts {
-		if len(p.guards) > 0 && !p.isContainer() || !p.hasOnlyConditions() {
+		if len(p.guards) > 0 && (!p.isContainer() || p.isList()) || !p.hasOnlyConditions() {
 			return nil, nil
 		}
 		if p.isContainer() && len(p.guards) == 0 && container == nil && a.presence(v) == present && a.isWritten(v) {

@@ -166,7 +166,7 @@ func (a *analysis) copyFrom(v, target *vertex, by conjunct) {
 
 func (a *analysis) newGroup() int32 {
 	a.groups++
-	return int32(a.groups) //nolint:gosec // maxValues bounds it.
+	return int32(a.groups)
 }
 
 func (a *analysis) copyConjunct(r *reference, c conjunct) {

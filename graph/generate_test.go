@@ -28,6 +28,7 @@ nodes: [string]: {kind: "terraform", source: "./unit", outputs: {...}}
 nodes: n0: {vars: {fixed: "f", s: "s0", m: {k: "k0"}}, outputs: d: "d-\(outputs.uri)"}
 #F: {in: string, suffix: *"!" | string, out: "\(in)\(suffix)"}
 #Peer: {of: string, uri: nodes[of].outputs.uri}
+#Extra: {e: "e"}
 #Wrap: {up: _, host: up.outputs.hosts[0]}
 `)
 	for g.node = 1; g.node < generatedNodes; g.node++ {
@@ -131,6 +132,13 @@ func (g *generator) list(d int) string {
 			return f("[for %s in %s {%s}]", v, g.list(d-1), g.with(v, func() string { return g.text(d - 1) }))
 		},
 		func() string { return f("[if %s {%s}, %s]", g.condition(d-1), g.text(d-1), g.text(d-1)) },
+		func() string {
+			return f(`[for key, value in %s {"\(key)=\(value)"}]`, g.helper(func() string {
+				parts := []string{f("z: %s", g.text(0)), `if true {y: "y"}`, `{a: "a"}`, `("m"): "m"`, `for q in ["q", "b"] {(q): q}`, "#Extra"}
+				g.Shuffle(len(parts), func(i, j int) { parts[i], parts[j] = parts[j], parts[i] })
+				return "{" + strings.Join(parts, ", ") + "}"
+			}))
+		},
 		func() string { return f("list.Concat([%s, %s])", g.list(d-1), g.list(d-1)) },
 		func() string { return g.helper(func() string { return g.list(d - 1) }) },
 	)

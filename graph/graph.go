@@ -3,6 +3,11 @@
 // An Env holds Nodes. An Edge says that a node needs another, and its Flows say
 // which values travel along it. Given what is Known of its upstream outputs, an
 // Env evaluates one node's inputs.
+//
+// Load works in three steps. It follows the structure of the program to find the
+// outputs that each field uses, which gives the edges. It has CUE evaluate the
+// whole program once, for its errors and the fields that use none. The other
+// fields are evaluated on request, each node's in a small program of its own.
 package graph
 
 import (

@@ -194,8 +194,11 @@ func (l *lifter) view(v *vertex) ast.Expr {
 	if v.placed != nil {
 		view.Elts = append(view.Elts, &ast.Field{Label: ast.NewString("outputs"), Value: l.reference(l.a.child(v.placed, field("outputs")))})
 	}
-	for i := 0; i < len(v.children); i++ {
-		child := v.children[i]
+	children := slices.Clone(v.children)
+	if v.role == roleNodes {
+		children = l.a.inOrder(v, l.a.members(v))
+	}
+	for _, child := range children {
 		if !l.a.isDeclared(child) || v.placed != nil && child.label == field("outputs") {
 			continue
 		}

@@ -31,8 +31,8 @@ func isCommon(name string) bool {
 }
 
 // schemaFile joins the embedded schemas into one file of the user's package,
-// which applies them to the settings. The nodes are added to the returned struct
-// once their kinds are known, which is far cheaper than having CUE choose.
+// which applies them to the settings. The nodes are added once their kinds are
+// known, which is far cheaper than having CUE choose.
 func schemaFile() (*ast.File, error) {
 	names, err := fs.Glob(schemas.FS(), "*.cue")
 	if err != nil {
