@@ -5,6 +5,10 @@ WITH_AWS  ?= true
 KILLS     ?= 200
 SEED      ?= 1
 
+# Helm imports kustomize, whose support for Go plugins makes the binary larger
+# and slower to link. orchestrate loads none.
+export GOFLAGS := $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_support
+
 LDFLAGS := -X github.com/orchestrate/orchestrate/internal/cli.version=$(VERSION)
 # Finds or installs the named programs, and prints a directory that holds them.
 TOOLS   := go run ./test/tools/cmd/tools

@@ -193,12 +193,12 @@ func Checkout(t testing.TB) string {
 	return dir
 }
 
-// Binary builds orchestrate as users get it, and returns its path. That takes
+// Binary builds orchestrate as "make build" does, and returns its path. That takes
 // seconds; after Main, the test binary is already on PATH as orchestrate.
 func Binary(t testing.TB) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "orchestrate")
-	cmd := exec.CommandContext(t.Context(), "go", "build", "-o", path, "./cmd/orchestrate")
+	cmd := exec.CommandContext(t.Context(), "go", "build", "-tags=kustomize_disable_go_plugin_support", "-o", path, "./cmd/orchestrate")
 	cmd.Dir = Checkout(t)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("building orchestrate: %v\n%s", err, out)
