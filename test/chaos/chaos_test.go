@@ -39,6 +39,7 @@ func TestEveryKilledRunConverges(t *testing.T) {
 	cluster := harness.StartCluster(t, sandbox.Options{})
 	harness.InstallKUDO(t, cluster)
 	s3 := harness.StartS3(t)
+	t.Run("the checks can fail", func(t *testing.T) { checksCanFail(t, newWorld(t, "planted", cluster)) })
 	binary := "orchestrate"
 	if *build {
 		binary = harness.Binary(t)

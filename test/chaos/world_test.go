@@ -177,3 +177,25 @@ func (w *world) checkEmpty(ctx context.Context) error {
 	}
 	return err
 }
+
+// checksCanFail plants each kind of fault that the checks are there to find.
+func checksCanFail(t *testing.T, w *world) {
+	ctx := t.Context()
+	want := func(err error, text string) {
+		t.Helper()
+		if err == nil || !strings.Contains(err.Error(), text) {
+			t.Errorf("got %v, want an error with %q", err, text)
+		}
+	}
+	first, second := filepath.Join(w.things, "root.thing.1"), filepath.Join(w.things, "root.thing.2")
+	if err := errors.Join(os.WriteFile(first, nil, 0o600), w.checkNoDuplicates(ctx, create), os.Rename(first, second)); err != nil {
+		t.Fatal(err)
+	}
+	want(w.checkNoDuplicates(ctx, create), `root.thing was 1 and is now "2"`)
+	want(w.checkUp(ctx, 1), "differs from the file")
+	want(w.checkEmpty(ctx), "down left [root.thing]")
+	if err := os.WriteFile(first, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	want(w.checkNoDuplicates(ctx, create), "exists twice")
+}
