@@ -84,6 +84,11 @@ func (g *Graph) MarkPlan(plan *engine.Plan) {
 		}
 		n := g.node(planned.Name, planned.Kind)
 		n.mark, n.destructive = string(planned.Action), planned.Destructive
+		if planned.Keep && planned.Action == nodes.Delete {
+			n.mark = "forget"
+		} else if planned.Adopt && planned.Action == nodes.None {
+			n.mark = "adopt"
+		}
 		n.remark = strings.TrimSpace(strings.Join(planned.Because, "\n") + "\n" + planned.Error)
 	}
 }

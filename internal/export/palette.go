@@ -42,11 +42,11 @@ func (n *node) colors() (fill, border string) {
 		return "#fee2e2", "#b91c1c"
 	case n.mark == "create", n.mark == "healthy":
 		return "#dcfce7", "#15803d"
-	case n.mark == "update":
+	case n.mark == "update", n.mark == "adopt":
 		return "#fef3c7", "#b45309"
 	case n.mark == "deferred":
 		return "#e0f2fe", "#0369a1"
-	case n.mark == "absent":
+	case n.mark == "absent", n.mark == "forget":
 		return "#e5e7eb", faintColor
 	default:
 		return paperColor, borderColor

@@ -101,6 +101,8 @@ func verdict(node *engine.NodePlan) string {
 		text = "adopt the existing object as it is"
 	case node.Adopt:
 		text = "adopt the existing object and " + text
+	case node.Action == nodes.None && node.Settings:
+		text = "record new settings"
 	case node.Action == nodes.None:
 		text = "unchanged"
 	}
@@ -156,6 +158,8 @@ func headline(plan *engine.Plan) string {
 			counts["to forget"]++
 		case node.Action != nodes.None:
 			counts["to "+string(node.Action)]++
+		case node.Settings:
+			counts["with new settings"]++
 		case !node.Pending():
 			counts["unchanged"]++
 		}
@@ -170,7 +174,7 @@ func headline(plan *engine.Plan) string {
 		return "No changes."
 	}
 	return "Plan: " + tally(counts, "to create", "to update", "to replace", "to delete", "to forget",
-		"to adopt", "to move", "deferred", "not planned", "unchanged") + "."
+		"to adopt", "to move", "with new settings", "deferred", "not planned", "unchanged") + "."
 }
 
 // A caution is a part of the summary that a reviewer must not miss.

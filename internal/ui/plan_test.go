@@ -100,8 +100,12 @@ func TestAPlanShowsChangesCausesAndDangers(t *testing.T) {
 }
 
 func TestAPlanSaysWhenNothingChangesOrStateIsEmpty(t *testing.T) {
-	plan := &engine.Plan{Environment: "dev", Nodes: []*engine.NodePlan{{Name: "a", Action: nodes.None}}}
+	plan := &engine.Plan{Environment: "dev", Nodes: []*engine.NodePlan{{Name: "a", Kind: "helm", Action: nodes.None}}}
 	if got := planText(t, plan, Terminal{}); got != "No changes.\n" {
+		t.Errorf("got %q", got)
+	}
+	plan.Nodes[0].Settings = true
+	if got := planText(t, plan, Terminal{}); got != "= a (helm): record new settings\n\nPlan: 1 with new settings.\n" {
 		t.Errorf("got %q", got)
 	}
 	plan.EmptyState, plan.Nodes[0].Adopt = true, true
