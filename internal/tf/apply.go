@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/orchestrate/orchestrate/nodes"
 )
+
+// timeToRecord bounds the storing and reading of state that follow an apply.
+const timeToRecord = 5 * time.Minute
 
 // Apply carries out a plan, from the file that the tool saved, and returns the
 // outputs. The tool rejects the file if the state has changed since.
@@ -104,10 +108,13 @@ func (s *session) write(ctx context.Context, applied string, args ...string) (*S
 	if s.place.file != "" {
 		_ = os.Chmod(s.place.file+".backup", 0o600) // It exists only after some applies.
 	}
-	if failed != nil {
-		if err := s.rescue(ctx); err != nil {
-			return nil, errors.Join(failed, err)
-		}
+	// Work that is done gets stored and recorded, even after an interrupt.
+	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeToRecord)
+	defer cancel()
+	if failed == nil {
+		ctx = lasting
+	} else if err := s.rescue(lasting); err != nil {
+		return nil, errors.Join(failed, err)
 	}
 	state, err := s.state(ctx)
 	switch {

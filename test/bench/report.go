@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
@@ -45,6 +46,11 @@ func (b *bench) conditions(ctx context.Context) string {
 	version := func(program string) string {
 		c := b.command(context.WithoutCancel(ctx), b.dir, b.set.Path(program), "--version")
 		_ = c.run() // The version is then left blank.
+		// conda-forge's Terragrunt calls itself "latest", but its package is listed.
+		listed, _ := filepath.Glob(filepath.Join(b.set.Path(program), "../../conda-meta", program+"-*.json"))
+		for _, name := range listed {
+			c.output.WriteString(" " + filepath.Base(name))
+		}
 		return regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(c.output.String())
 	}
 	machine := fmt.Sprintf("%s/%s, %d cores", runtime.GOOS, runtime.GOARCH, runtime.NumCPU())

@@ -104,10 +104,10 @@ func private(ts *testscript.TestScript, _ bool, dirs []string) {
 // mirror VERSION... makes the random provider the only one to be had, as a zip
 // of each version. The usual mirror is unpacked, and so is linked, not copied.
 func mirror(ts *testscript.TestScript, _ bool, versions []string) {
-	host := map[string]string{"terraform": "registry.terraform.io", "tofu": "registry.opentofu.org"}[ts.Getenv("TF")]
 	var programs []string
 	for _, match := range regexp.MustCompile(`path = "(.*)"`).FindAllStringSubmatch(ts.ReadFile(ts.Getenv("TF_CLI_CONFIG_FILE")), -1) {
-		found, err := filepath.Glob(filepath.Join(match[1], host, "hashicorp/random/*/*/terraform-provider-*"))
+		// Each tool has the providers under its own registry's name.
+		found, err := filepath.Glob(filepath.Join(match[1], "*"+ts.Getenv("TF")+"*/hashicorp/random/*/*/terraform-provider-*"))
 		ts.Check(err)
 		programs = append(programs, found...)
 	}
@@ -125,6 +125,7 @@ func mirror(ts *testscript.TestScript, _ bool, versions []string) {
 	ts.Check(archive.Close())
 
 	top := ts.MkAbs(".mirror")
+	host := filepath.Base(filepath.Join(programs[0], "../../../../.."))
 	dir := filepath.Join(top, host, "hashicorp/random")
 	ts.Check(os.MkdirAll(dir, 0o700))
 	for _, version := range versions {
