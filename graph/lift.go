@@ -227,6 +227,9 @@ func (l *lifter) conjuncts(name string, v *vertex, wrapped bool) {
 		l.declare(name, ast.NewStruct())
 	}
 	for _, c := range v.conjuncts {
+		if c.isSchema() && c.source == nil && v.hasTwoDefaults() {
+			c.expr = withoutDefault(c.expr)
+		}
 		value := l.conjunct(c)
 		if value == nil {
 			continue

@@ -151,6 +151,29 @@ func (a *analysis) kindsDecl(nodes []*vertex) ast.Decl {
 	return &ast.Field{Label: ast.NewString("nodes"), Constraint: token.OPTION, Value: all}
 }
 
+// hasTwoDefaults reports whether the user and the schema both give v a default.
+// CUE would cancel them out; here the user's wins.
+func (v *vertex) hasTwoDefaults() bool {
+	has := func(schema bool) bool {
+		return slices.ContainsFunc(v.parts, func(p conjunct) bool {
+			return p.isDefault() && p.isSchema() == schema && all(p.guards, func(g *guard) bool { return g.kind == guardChoice })
+		})
+	}
+	return has(true) && has(false)
+}
+
+func withoutDefault(x ast.Expr) ast.Expr {
+	switch e := unparen(x).(type) {
+	case *ast.UnaryExpr:
+		if e.Op == token.MUL {
+			return e.X
+		}
+	case *ast.BinaryExpr:
+		return &ast.ParenExpr{X: &ast.BinaryExpr{X: withoutDefault(e.X), OpPos: e.OpPos, Op: e.Op, Y: withoutDefault(e.Y)}}
+	}
+	return x
+}
+
 type opening struct {
 	lit  *ast.StructLit
 	name string

@@ -39,7 +39,8 @@ type analysis struct {
 	groups     int
 	// choices holds the vertices that have a disjunction.
 	choices []*vertex
-	// unsettled is set once an output is found to have a say in some structure.
+	// unsettled is set once the whole program is found to be a poor guide to static
+	// values, as when an output has a say in some structure. They are then lifted.
 	unsettled bool
 	linked    bool
 	// opened records the fields that open has added to the user's structs.

@@ -147,6 +147,7 @@ func (l *loader) outline(plan *nodePlan, v *vertex, path nodes.Path) *outline {
 		o.first = &found.uses[i]
 	}
 	plan.demands = append(plan.demands, found.demands...)
+	l.unsettled = l.unsettled || v.hasTwoDefaults()
 
 	members := l.members(v)
 	l.checkFields(v, members)
