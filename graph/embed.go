@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"io"
 	"os"
@@ -37,7 +38,7 @@ func (s *sources) parseAny(name string, text []byte) (*ast.File, error) {
 	text = s.record(name, text)
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".yaml", ".yml":
-		return yaml.Extract(name, text)
+		return yaml.Extract(name, bytes.ReplaceAll(text, []byte("\r"), []byte("\n")))
 	case ".json":
 		x, err := json.Extract(name, text)
 		return &ast.File{Filename: name, Decls: []ast.Decl{&ast.EmbedDecl{Expr: x}}}, err
@@ -84,7 +85,13 @@ func (s *sources) resolveEmbeds(pkg *build.Instance, file *ast.File) []*Error {
 var embeddedName = regexp.MustCompile(`(?:file|glob)\s*=\s*(?:"([^"]*)"|([^,)\s]*))`)
 
 // embed has CUE read one attribute's files, in a program that holds nothing else.
-func (s *sources) embed(pkg *build.Instance, attribute *ast.Attribute) (ast.Expr, *Error) {
+func (s *sources) embed(pkg *build.Instance, attribute *ast.Attribute) (x ast.Expr, problem *Error) {
+	defer func() {
+		// CUE's YAML decoder panics when lines end in a bare CR.
+		if recover() != nil {
+			problem = s.errorf(attribute.Pos(), "%s: cannot read the file; check that its lines end in LF or CRLF", attribute.Text)
+		}
+	}()
 	dir := filepath.Dir(attribute.Pos().Filename())
 	if match := embeddedName.FindStringSubmatch(attribute.Text); match != nil {
 		if problem := s.checkSizes(dir, match[1]+match[2]); problem != nil {
@@ -104,10 +111,11 @@ func (s *sources) embed(pkg *build.Instance, attribute *ast.Attribute) (ast.Expr
 		&ast.Field{Label: ast.NewIdent("value"), Value: ast.NewIdent("_"), Attrs: []*ast.Attribute{attribute}},
 	}}}
 	v := lookup(cuecontext.New().BuildInstance(program), cue.MakePath(cue.Str("value")))
-	x, ok := v.Syntax(cue.Final()).(ast.Expr)
 	if err := v.Validate(); err != nil {
-		return nil, s.errorf(attribute.Pos(), "%s: %s", attribute.Text, s.describe(err))
-	} else if !ok {
+		return nil, s.errorf(attribute.Pos(), "%s: %s", attribute.Text, strings.TrimPrefix(s.loadErrors(err)[0].Message, "@embed: "))
+	}
+	x, ok := v.Syntax(cue.Final()).(ast.Expr)
+	if !ok {
 		return nil, s.errorf(attribute.Pos(), "%s does not give plain data", attribute.Text)
 	}
 	text, err := format.Node(x)

@@ -69,9 +69,6 @@ func (p places) loadErrors(err error) []*Error {
 	return errs
 }
 
-// describe gives an error's message with its place.
-func (p places) describe(err error) string { return p.loadErrors(err)[0].Error() }
-
 var (
 	generatedName = regexp.MustCompile(`#?` + generated + `(result)?\d+(` + generated + `|\.)?`)
 	disjunction   = regexp.MustCompile(`^\d+ errors in empty disjunction:`)

@@ -133,6 +133,9 @@ for k, s in _services {nodes: (k): vars: {X: nodes[s.after].outputs.uri, n: _siz
 		t.Errorf("broken YAML gave %q", got)
 	}
 
+	write(t, files("b:\r  after: c\r  text: x\r", "env.cue", prelude+body)...)
+	equal(t, "bare CRs", summary("env.cue"), `env.cue:5:14: @embed(file="my services.yaml"): cannot read the file; check that its lines end in LF or CRLF`)
+
 	write(t, "env.yaml", "name: x\nnodes:\n  a: {kind: terraform, source: .}\n  b: {kind: terraform, source: ., dependsOn: [a], vars: {n: 1}}",
 		"env.json", `{"name": "x", "nodes": {"b": {"kind": "terraform", "source": ".", "varz": {}}}}`)
 	equal(t, "YAML", summary("env.yaml"), `[a]{"n":1}`)

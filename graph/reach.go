@@ -118,8 +118,9 @@ func (a *analysis) undecided(x closure, what, advice string) *Error {
 		return a.errorf(x.expr.Pos(), "%s cannot depend on %s, since the graph is fixed before anything runs; %s", what, found.uses[0], advice)
 	}
 	l := a.newLifter(nil)
-	if _, err := export(l.evaluate(l.expr(x))); err != nil {
+	value := l.evaluate(l.expr(x))
+	if _, err := export(value); err != nil {
 		return a.errorf(x.expr.Pos(), "cannot decide %s: %s", what, cueMessage(err))
 	}
-	return a.errorf(x.expr.Pos(), "cannot decide %s: this value is of the wrong type", what)
+	return a.errorf(x.expr.Pos(), "cannot decide %s: a value of type %s cannot be used here", what, value.IncompleteKind())
 }
