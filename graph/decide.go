@@ -25,15 +25,19 @@ type decision struct {
 
 var errCircular = errors.New("it depends on itself")
 
+// holds reports whether a decision is under way, or there is no reason to try again.
+func (d *decision) holds(generation int) bool {
+	return errors.Is(d.err, errCircular) || d.err == nil && d.generation == generation
+}
+
 func (a *analysis) decide(x closure) *decision {
 	if lit, ok := x.expr.(*ast.BasicLit); ok {
 		if value, ok := literalValue(lit); ok {
 			return &decision{value: value}
 		}
 	}
-	if d := a.decisions[x]; d != nil && (d.value != nil || d.err == errCircular) { //nolint:errorlint // It is never wrapped.
-		return d
-	} else if d != nil && d.err == nil && d.generation == a.generation {
+	// A value stands once it is given; unstable checks that it should have.
+	if d := a.decisions[x]; d != nil && (d.value != nil || d.holds(a.generation)) {
 		return d
 	}
 	a.decisions[x] = &decision{err: errCircular}
@@ -68,7 +72,7 @@ func (a *analysis) scalarDecision(v cue.Value) *decision {
 // constant returns the value of a vertex that uses no output.
 func (a *analysis) constant(v *vertex) *decision {
 	a.expand(v)
-	if d := v.constant; d != nil && d.generation == a.generation && (d.err == nil || d.err == errCircular) { //nolint:errorlint // It is never wrapped.
+	if d := v.constant; d != nil && d.holds(a.generation) {
 		return d
 	}
 	v.constant = &decision{err: errCircular, generation: a.generation}

@@ -35,7 +35,10 @@ type piece struct {
 	// optional is set when the field may turn out not to exist, and tentative
 	// when it is unknown unless the file alone makes it concrete.
 	optional, tentative bool
-	at                  cue.Path
+	// mandatory is set for a required field, and assertion for one that need only
+	// be free of errors.
+	mandatory, assertion bool
+	at                   cue.Path
 }
 
 func (e *Env) newEvaluation(plan *nodePlan, known Known, ownOutputs bool) *evaluation {
@@ -173,6 +176,7 @@ func (e *evaluation) fillKnown(s site) {
 	}
 	e.pieces = append(e.pieces, &piece{
 		site: s, optional: e.a.presence(s.v) != present, tentative: e.anyHits(s.found, unknownPaths),
+		mandatory: s.v.isMandatory(),
 	})
 }
 

@@ -218,7 +218,7 @@ func (a *analysis) processDecls(v *vertex, c conjunct, lit *ast.StructLit) {
 		scope = file
 	}
 	c.env = c.env.enter(scope, v, nil)
-	if c.group == 0 && len(lit.Elts) > 1 && slices.ContainsFunc(lit.Elts, isEmbedding) {
+	if c.group == 0 && slices.ContainsFunc(lit.Elts, isEmbedding) {
 		c.group = a.newGroup()
 	}
 	for _, decl := range lit.Elts {

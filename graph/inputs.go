@@ -44,7 +44,7 @@ func (e *Env) Result(node string, known Known) (result Result, err error) {
 			return Result{}, err
 		}
 	}
-	if len(plan.checks.static)+len(plan.checks.sites) > 0 {
+	if len(plan.checks.static)+len(plan.checks.sites)+len(plan.checks.assertions) > 0 {
 		if result.Checks, err = e.newEvaluation(plan, known, true).section(plan.checks); err != nil {
 			return Result{}, err
 		}
@@ -54,13 +54,18 @@ func (e *Env) Result(node string, known Known) (result Result, err error) {
 
 func (e *evaluation) section(s section) (nodes.Values, error) {
 	e.values.Data, _ = clone(s.static).(map[string]any)
-	if len(s.sites) == 0 {
+	if len(s.sites)+len(s.assertions) == 0 {
 		return e.values, nil
 	}
 	return e.run(func() {
 		for _, site := range s.sites {
 			e.checkDemands(site.found)
 			e.fill(site)
+		}
+		for _, site := range s.assertions {
+			if !e.anyHits(site.found, unknownPaths) {
+				e.pieces = append(e.pieces, &piece{site: site, optional: true, assertion: true})
+			}
 		}
 	})
 }

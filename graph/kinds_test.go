@@ -1,11 +1,13 @@
 package graph_test
 
 import (
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/nodes"
+	"github.com/orchestrate/orchestrate/schemas"
 )
 
 func TestKindsWiredTogether(t *testing.T) {
@@ -60,4 +62,27 @@ nodes: {
 	got := inputs(t, env, "kafka", known)
 	equal(t, "kafka", at(got, "parameters")+at(got, "cluster")+at(got, "namespace"), `{"ZOOKEEPER_URI":"zk-0:2181,zk-1:2181"}{"host":"https://k8s","token":"t"}"streams"`)
 	equal(t, "secret", paths(got.Secret), "cluster.token")
+}
+
+func TestEditorsCopyOfTheSchemasChangesNothing(t *testing.T) {
+	write(t, "cue.mod/module.cue", module, "env.cue", `package env
+
+import "github.com/orchestrate/orchestrate/schemas"
+
+schemas.#Env
+name: "edited"
+limit: *"5m" | string
+nodes: zk: {kind: "kudo", cluster: current: true, operator: path: ".", timeout: limit, outputs: first: outputs.hosts[0]}
+nodes: app: schemas.#Kinds.terraform & {source: ".", vars: zk: nodes.zk.outputs.first}`)
+	if err := os.CopyFS("cue.mod/gen/github.com/orchestrate/orchestrate/schemas", schemas.FS()); err != nil {
+		t.Fatal(err)
+	}
+	env, err := validate(".")
+	if err != nil {
+		t.Fatal(err)
+	}
+	known := graph.Known{Outputs: unitOutputs}
+	result, err := env.Result("zk", known)
+	equal(t, "zk", at(result.Derived)+text(err)+env.Node("zk").Timeout.String(), `{"first":"zk-0"}5m0s`)
+	equal(t, "app", at(inputs(t, env, "app", known), "vars"), `{"zk":"zk-0"}`)
 }

@@ -95,6 +95,9 @@ func (p *piece) read(root cue.Value) (value any, exists bool, err error) {
 			return nil, false, err
 		}
 	}
+	if p.assertion {
+		return nil, false, v.Validate()
+	}
 	value, err = export(v)
 	return value, err == nil, err
 }
@@ -108,7 +111,7 @@ func (p *program) run() {
 	for _, piece := range p.pieces {
 		value, exists, err := piece.read(root)
 		if p.probe != nil {
-			if other, otherExists, otherErr := piece.read(probed); otherErr == nil && (exists != otherExists || !data.Equal(value, other)) {
+			if other, otherExists, otherErr := piece.read(probed); otherErr == nil && !piece.assertion && (exists != otherExists || !data.Equal(value, other)) {
 				p.fail(piece.v, nil, "%s depends on %s in a way that its edges miss; refer to that output more directly", piece.path, p.strays[0])
 				continue
 			}
@@ -116,6 +119,8 @@ func (p *program) run() {
 		switch {
 		case exists:
 			put(p.values.Data, piece.path, value)
+		case err == nil && piece.mandatory:
+			p.fail(piece.v, nil, "%s is required, and its condition does not hold", piece.path)
 		case err == nil:
 		case piece.tentative:
 			p.values.Unknown = append(p.values.Unknown, piece.path)

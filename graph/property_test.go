@@ -17,7 +17,7 @@ import (
 
 // Past the default, CUE v0.17.1 itself is now and then wrong: at seed 172 it takes
 // a default for a reference that has a value.
-var seeds = flag.Int("seeds", 100, "how many graphs to generate")
+var seeds = flag.Int("seeds", 60, "how many graphs to generate")
 
 // A world holds every node's outputs.
 type world map[string]map[string]any

@@ -116,6 +116,13 @@ func (a *analysis) packageVertex(pkg *build.Instance) *vertex {
 		for _, file := range pkg.Files {
 			v.conjuncts = append(v.conjuncts, a.fileConjunct(file, &frame{pkg: pkg}))
 		}
+		// What one file embeds leaves room for the fields of the others.
+		if slices.ContainsFunc(pkg.Files, func(f *ast.File) bool { return slices.ContainsFunc(f.Decls, isEmbedding) }) {
+			group := a.newGroup()
+			for i := range v.conjuncts {
+				v.conjuncts[i].group = group
+			}
+		}
 		a.packages[pkg] = v
 	}
 	return v

@@ -18,6 +18,8 @@ const (
 	schemaField = "_" + generated
 	// schemaPrefix starts the file names of the schemas.
 	schemaPrefix = "orchestrate schemas: "
+	// schemaImportPath is where a user's module has a copy of the schemas.
+	schemaImportPath = "github.com/orchestrate/orchestrate/schemas"
 )
 
 // settings are the reserved top-level fields, apart from nodes.
@@ -103,6 +105,20 @@ func trimSchema(f *ast.Field) {
 			if kind, ok := decl.(*ast.Field); ok {
 				fields, _ := kind.Value.(*ast.StructLit)
 				dropField(fields, "outputs")
+			}
+		}
+	}
+}
+
+// disarm keeps a user's copy of the schemas, which is there for editors and may be
+// out of date, from being applied on top of ours.
+func disarm(file *ast.File) {
+	for _, decl := range file.Decls {
+		if f, ok := decl.(*ast.Field); ok {
+			if name, _, _ := ast.LabelName(f.Label); name == "#Env" {
+				f.Value = ast.NewStruct(&ast.Ellipsis{})
+			} else {
+				trimSchema(f)
 			}
 		}
 	}

@@ -176,6 +176,9 @@ func (s *sources) prepare(pkg *build.Instance, file *ast.File) []*Error {
 		}
 		return name == "extern"
 	})
+	if pkg != s.main && ast.ParseImportPath(pkg.ImportPath).Path == schemaImportPath {
+		disarm(file)
+	}
 	errs = append(errs, s.resolveEmbeds(pkg, file)...)
 	if pos, ok := tooDeep(file); ok {
 		errs = append(errs, s.errorf(pos, "values nest more than %d levels deep, which is the limit", maxNesting))

@@ -147,15 +147,15 @@ func (l *loader) isFaulty(v *vertex) bool {
 // mayPass reports whether an error may go away once outputs are known.
 func (l *loader) mayPass(v *vertex, err error) bool {
 	text := cueMessage(err)
-	if v.role != ordinary {
+	if v.role != ordinary || strings.Contains(text, "not allowed") && l.presence(v) == present {
 		return false
 	}
 	if !l.deep(v, nil).isDynamic() {
 		program := l.newLifter(nil)
-		return l.unsettled && !strings.Contains(text, "not allowed") && program.evaluate(program.reference(v)).Validate() == nil
+		return l.unsettled && program.evaluate(program.reference(v)).Validate() == nil
 	}
 	// A clash between what is written out stays, whatever the outputs.
-	isClash := strings.Contains(text, "mismatched types") || strings.Contains(text, "not allowed") || strings.Contains(text, "incompatible list")
+	isClash := strings.Contains(text, "mismatched types") || strings.Contains(text, "incompatible list")
 	return !isClash || l.shape(v, nil).isDynamic() && !isWrittenClash(v)
 }
 

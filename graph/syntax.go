@@ -62,10 +62,14 @@ func hasAlias(f *ast.Field) bool {
 	return !ok || unalias(list.Elts[0]) != list.Elts[0]
 }
 
+// isEmbedding reports whether a declaration embeds a value, if only under a clause.
 func isEmbedding(decl ast.Decl) bool {
-	switch decl.(type) {
-	case *ast.EmbedDecl, *ast.Comprehension:
+	switch decl := decl.(type) {
+	case *ast.EmbedDecl:
 		return true
+	case *ast.Comprehension:
+		body, ok := decl.Value.(*ast.StructLit)
+		return !ok || slices.ContainsFunc(body.Elts, isEmbedding)
 	}
 	return false
 }

@@ -4,9 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"cuelang.org/go/cue/ast"
-	"cuelang.org/go/cue/token"
-
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/suggest"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -39,6 +36,8 @@ type fieldUse struct {
 type section struct {
 	static map[string]any
 	sites  []site
+	// assertions are evaluated only for their errors.
+	assertions []site
 }
 
 // A site is a field that is evaluated whenever outputs are supplied.
@@ -81,10 +80,12 @@ func (l *loader) wire(v *vertex) *nodePlan {
 		}
 		o := l.outline(plan, member, nodes.Path{name})
 		plan.fields = append(plan.fields, o)
+		l.checkClosed(o)
 		if o.first != nil && isCommon(name) && name != "outputs" && name != "checks" {
 			l.report(member, l.errorf(o.first.pos, "%s cannot use %s, since it is needed before anything runs", name, o.first))
 		}
 	}
+	l.findAssertions(plan, v, nil)
 	for _, u := range plan.uses {
 		if u.owner == v && !u.derived && !isCommon(u.field[0]) {
 			l.report(v.nearest(u.field), l.errorf(u.pos, "%s cannot use %s: a node's inputs come before its own outputs", u.field, u.use))
@@ -114,6 +115,9 @@ func (l *loader) checkNode(v *vertex) bool {
 			conjuncts = append(conjuncts, p.conjunct)
 		}
 		l.report(v, l.explainShape(v, conjuncts, "which fields a node has", "name each field, and compute its value"))
+	case slices.ContainsFunc(v.parts, isConditionalCheck):
+		l.report(v, l.errorf(v.parts[slices.IndexFunc(v.parts, isConditionalCheck)].expr.Pos(),
+			"this is under a condition that is not known from the start, so it must be inside one of the node's fields"))
 	case kinds == nil:
 		return true
 	case hasKind:
@@ -131,6 +135,36 @@ func (l *loader) checkNode(v *vertex) bool {
 	}
 	l.faulty[v] = true
 	return false
+}
+
+// isConditionalCheck reports whether a part of a struct adds no field, as in
+// `if x {error("...")}`.
+func isConditionalCheck(p conjunct) bool {
+	return p.source == nil && len(p.guards) > 0 && p.hasOnlyConditions() && !p.isContainer() && !p.isNeutral()
+}
+
+// findAssertions finds the hidden fields of v that constrain an output, as in
+// `_enough: db.outputs.replicas & >=3`. No input uses them, but they must hold.
+func (l *loader) findAssertions(plan *nodePlan, v *vertex, path nodes.Path) {
+	for _, child := range slices.Clone(v.children) {
+		if child.label.class != hidden || l.presence(child) == absent {
+			continue
+		}
+		if parts := l.partsOf(child); len(parts) < 2 && !slices.ContainsFunc(parts, isConditionalCheck) || slices.ContainsFunc(parts, conjunct.isContainer) {
+			continue
+		}
+		s := site{child, data.Below(path, child.label.name), l.deep(child, plan.v)}
+		into := &plan.inputs
+		for _, u := range s.found.uses {
+			plan.lifted = append(plan.lifted, fieldUse{u, s.path})
+			if u.owner == plan.v {
+				into = &plan.checks
+			}
+		}
+		if s.found.isDynamic() {
+			into.assertions = append(into.assertions, s)
+		}
+	}
 }
 
 func (l *loader) outline(plan *nodePlan, v *vertex, path nodes.Path) *outline {
@@ -152,15 +186,17 @@ func (l *loader) outline(plan *nodePlan, v *vertex, path nodes.Path) *outline {
 	members := l.members(v)
 	l.checkFields(v, members)
 	l.open(v, members)
+	l.findAssertions(plan, v, path)
 	for _, member := range members {
 		inner := l.outline(plan, member, data.Below(path, member.label.name))
 		o.members = append(o.members, inner)
+		l.checkClosed(inner)
 		if o.first == nil {
 			o.first = inner.first
 		}
 	}
 	o.isSite = o.first != nil && (found.isDynamic() || l.presence(v) != present || !l.hasFixedShape(v) ||
-		slices.ContainsFunc(v.parts, conjunct.isValidator))
+		slices.ContainsFunc(v.parts, conjunct.isValidator) || l.mayBreakClosedness(v, members))
 	if o.first == nil || o.isSite {
 		o.members = nil
 	}
@@ -178,64 +214,4 @@ func (n *Node) addFlow(from string, flow Flow) {
 	}) {
 		n.Needs[i].Flows = append(n.Needs[i].Flows, flow)
 	}
-}
-
-// checkFields reports the members of v that its schema does not have, and the
-// required ones that it lacks. CUE would stop at the first, and would miss those
-// under a condition.
-func (l *loader) checkFields(v *vertex, members []*vertex) {
-	var meant string
-	if allowed := schemaFields(v); allowed != nil {
-		for _, member := range members {
-			if name := member.label.name; member.label.class == regular && !slices.Contains(allowed, name) {
-				hint := suggest.DidYouMean(name, allowed)
-				meant += hint
-				l.reportf(member, "unknown field %s%s", member.path(v.node), hint)
-			}
-		}
-	}
-	for _, child := range v.children {
-		name := child.label.name
-		if slices.ContainsFunc(child.conjuncts, func(c conjunct) bool { return c.constraint == token.NOT && len(c.guards) == 0 }) &&
-			child.label.class == regular && l.presence(child) == absent && l.presence(v) == present {
-			if l.faulty[child] = true; !strings.Contains(meant, `"`+name+`"`) {
-				l.report(child, l.errorf(v.pos(), "%s is required", child.path(v.node)))
-			}
-		}
-	}
-}
-
-// schemaFields returns the fields that the schema allows in v, or nil for any.
-func schemaFields(v *vertex) []string {
-	var allowed []string
-	for _, p := range v.parts {
-		if _, isStruct := p.expr.(*ast.StructLit); p.isSchema() && isStruct {
-			allowed = []string{}
-		}
-	}
-	if allowed == nil || slices.ContainsFunc(v.patterns, func(p pattern) bool { return p.isSchema() && !p.list }) ||
-		slices.ContainsFunc(v.parts, func(p conjunct) bool {
-			_, isEllipsis := p.expr.(*ast.Ellipsis)
-			return p.isSchema() && (isEllipsis || p.isNeutral() && len(p.guards) > 0)
-		}) {
-		return nil
-	}
-	if v.role == roleNode {
-		allowed = append(allowed, "kind")
-	}
-	for _, child := range v.children {
-		if slices.ContainsFunc(child.conjuncts, conjunct.isSchema) {
-			allowed = append(allowed, child.label.name)
-		}
-	}
-	return allowed
-}
-
-// didYouMean suggests a member of v.
-func (a *analysis) didYouMean(name string, v *vertex) string {
-	var names []string
-	for _, member := range a.members(v) {
-		names = append(names, member.label.name)
-	}
-	return suggest.DidYouMean(name, names)
 }
