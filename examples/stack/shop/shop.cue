@@ -11,7 +11,7 @@ package shop
 	nodes: database: {
 		kind:   "terraform"
 		source: "../modules/database"
-		vars: name: "\(environment)-\(region)"
+		vars: name:   "\(environment)-\(region)"
 		outputs: url: "postgres://\(outputs.host):\(outputs.port)/shop"
 	}
 
