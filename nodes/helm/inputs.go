@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
@@ -73,7 +74,7 @@ func parseSource(req *nodes.Request) (source, error) {
 func (s source) validateRemote() error {
 	address, err := url.Parse(s.URL + s.Repo)
 	switch {
-	case err != nil || address.Host == "" || !strings.Contains(" http https oci ", " "+address.Scheme+" "):
+	case err != nil || address.Host == "" || !slices.Contains([]string{"http", "https", "oci"}, address.Scheme):
 		return refuseChart("a chart's address must start with https://, http:// or oci://")
 	case address.User != nil:
 		return refuseChart("give a chart's credentials as username and password, and not in its address")

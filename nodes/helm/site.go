@@ -28,8 +28,6 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-const managedByKey = "app.kubernetes.io/managed-by"
-
 // A site is where a release lives, or will.
 type site struct {
 	cluster         *kube.Cluster
@@ -43,7 +41,7 @@ func (s *site) String() string { return kube.Claim(claimKind, s.namespace, s.nam
 func (s *site) set() *objects.Set {
 	return &objects.Set{
 		Cluster: s.cluster, Request: s.req, Manager: fieldManager, Namespace: s.namespace,
-		Labels: map[string]string{managedByKey: "Helm"},
+		Labels: map[string]string{objects.ManagedByKey: "Helm"},
 		Keeps: func(live *unstructured.Unstructured) bool {
 			return strings.EqualFold(strings.TrimSpace(live.GetAnnotations()[helmkube.ResourcePolicyAnno]), helmkube.KeepPolicy)
 		},
@@ -53,7 +51,7 @@ func (s *site) set() *objects.Set {
 				return true, nil
 			case "":
 				return false, nodes.Refuse(nil, "%s exists and is not part of the release: delete it, or hand it over with the label %s=Helm and the annotations %s=%s and %s=%s",
-					objects.RefOf(live), managedByKey, objects.ReleaseNameKey, s.name, objects.ReleaseNamespaceKey, s.namespace)
+					objects.RefOf(live), objects.ManagedByKey, objects.ReleaseNameKey, s.name, objects.ReleaseNamespaceKey, s.namespace)
 			default:
 				return false, nodes.Refuse(nil, "%s belongs to the Helm release %s: give one of the two other values", objects.RefOf(live), owner)
 			}
@@ -69,7 +67,7 @@ func (s *site) parse(manifest string) ([]*objects.Object, error) {
 		labels, annotations := map[string]string{}, map[string]string{}
 		maps.Copy(labels, one.GetLabels())
 		maps.Copy(annotations, one.GetAnnotations())
-		labels[managedByKey] = "Helm"
+		labels[objects.ManagedByKey] = "Helm"
 		annotations[objects.ReleaseNameKey], annotations[objects.ReleaseNamespaceKey] = s.name, s.namespace
 		one.SetLabels(labels)
 		one.SetAnnotations(annotations)
@@ -140,7 +138,7 @@ func (h history) exists() bool {
 // succeeded, if there is one, and the attempts since.
 func (h history) inEffect() (revisions history, installed bool) {
 	for i, revision := range slices.Backward(h) {
-		switch revision.Info.Status { //nolint:exhaustive // The others are attempts.
+		switch revision.Info.Status {
 		case releasecommon.StatusUninstalled:
 			return h[i+1:], false
 		case releasecommon.StatusDeployed:

@@ -158,8 +158,8 @@ func isObvious(path nodes.Path, change nodes.Change) bool {
 	if n < 2 {
 		return n == 1 && path[0] == "metadata"
 	}
-	return path[n-1] == "name" && change.To == path[n-2] ||
-		path[0] == "metadata" && (path[n-1] == kube.EnvironmentKey || path[n-1] == kube.NodeKey)
+	marks := []string{kube.EnvironmentKey, kube.NodeKey, ManagedByKey, ReleaseNameKey, ReleaseNamespaceKey}
+	return path[n-1] == "name" && change.To == path[n-2] || path[0] == "metadata" && slices.Contains(marks, path[n-1])
 }
 
 // union returns the paths of both lists, sorted and without repeats.

@@ -185,8 +185,9 @@ func PlaceOffline(object *Object, namespace string, known bool) bool {
 	return known
 }
 
-// Helm marks the objects of a release with these annotations.
+// Helm marks the objects of a release with this label and these annotations.
 const (
+	ManagedByKey        = "app.kubernetes.io/managed-by"
 	ReleaseNameKey      = "meta.helm.sh/release-name"
 	ReleaseNamespaceKey = "meta.helm.sh/release-namespace"
 )
