@@ -70,7 +70,7 @@ func Run(ctx context.Context, c Command) error {
 	}
 	defer stderr.close()
 
-	cmd := exec.Command(c.Path, c.Args...) //nolint:noctx // CommandContext would kill the child.
+	cmd := exec.Command(c.Path, c.Args...) // CommandContext would kill the child.
 	cmd.Dir, cmd.Env = c.Dir, c.Env
 	cmd.Stdout, cmd.Stderr = stdout.file, stderr.file
 	// Without a controlling terminal, a password prompt fails instead of

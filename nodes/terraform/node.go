@@ -128,7 +128,7 @@ func (d *driver) load(ctx context.Context, req *nodes.Request) (*node, error) {
 // it may have been the end of one node's time.
 func (d *driver) once(key string, get func() (download, error)) (download, error) {
 	shared, _ := d.sources.LoadOrStore(key, sync.OnceValues(get))
-	result, err := shared.(func() (download, error))() //nolint:forcetypeassert // Nothing else is stored.
+	result, err := shared.(func() (download, error))() // Nothing else is stored.
 	if err != nil {
 		d.sources.Delete(key)
 	}

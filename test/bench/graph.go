@@ -1,7 +1,7 @@
 package main
 
 import (
-	"crypto/sha1" //nolint:gosec // It repeats what the module computes, and protects nothing.
+	"crypto/sha1" // It repeats what the module computes, and protects nothing.
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
@@ -47,7 +47,7 @@ func shapes() []string { return []string{"chain", "fan", "layered"} }
 // node needs three of the layer above.
 func newGraph(shape string, size int) graph {
 	g := make(graph, size)
-	width, random := max(3, size/10), rand.New(rand.NewPCG(1, 1)) //nolint:gosec // Every run must get the same graph.
+	width, random := max(3, size/10), rand.New(rand.NewPCG(1, 1)) // Every run must get the same graph.
 	for i := 1; i < size; i++ {
 		switch {
 		case shape == "chain":
@@ -88,7 +88,7 @@ func (g graph) tokens() []string {
 		for _, upstream := range g[i] {
 			parts = append(parts, tokens[upstream])
 		}
-		sum := sha1.Sum([]byte(strings.Join(parts, ","))) //nolint:gosec // As above.
+		sum := sha1.Sum([]byte(strings.Join(parts, ",")))
 		tokens[i] = hex.EncodeToString(sum[:])
 	}
 	return tokens
