@@ -12,7 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// StateLabel, on a pod, holds it in a state until the label changes: "pending",
+// StateLabel holds its pod in a state until the label changes: "pending",
 // "imagepull", "crashloop", "failed" (which is final) or "ready". Without the
 // label, an image called sandbox/STATE does the same.
 const StateLabel = "sandbox/state"
