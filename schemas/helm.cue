@@ -8,7 +8,7 @@ package schemas
 
 	// The cluster that holds the release.
 	cluster!: #Cluster
-	// The release's name. The default is the node's name.
+	// The release's name. The default is the name that the node had when it was created.
 	name?: string
 	// The release's namespace, which is created if it is missing. The default is
 	// "default", whatever the kubeconfig's context says.

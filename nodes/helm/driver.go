@@ -76,7 +76,8 @@ func (d driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declarati
 	}
 	errs := []error{kube.Validate(req), kube.ValidateNamespace(req)}
 	if req.Inputs.IsKnown("name") {
-		name, namespace, err := releaseName(req)
+		recorded, _ := readMemo(req) // Plan reports a record that cannot be read.
+		name, namespace, err := releaseName(req, recorded)
 		if errs = append(errs, err); err == nil && req.Inputs.IsKnown("namespace") {
 			declaration.Claims = []string{kube.Claim(claimKind, namespace, name)}
 		}

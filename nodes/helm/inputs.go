@@ -17,10 +17,12 @@ import (
 
 const claimKind = "Helm release"
 
-func releaseName(req *nodes.Request) (name, namespace string, err error) {
+// releaseName prefers the recorded name to the node's, so that renaming the
+// node does not replace the release.
+func releaseName(req *nodes.Request, recorded memo) (name, namespace string, err error) {
 	name, given := req.Inputs.Data["name"].(string)
 	if !given {
-		name = req.Node
+		name = cmp.Or(recorded.Name, req.Node)
 	}
 	if chartutil.ValidateReleaseName(name) != nil {
 		return "", "", nodes.Refuse(nodes.Path{"name"}, "%q cannot name a release: set name to at most 53 lower-case letters, digits, dashes and dots", name)

@@ -53,7 +53,7 @@ func (d driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, erro
 	if err != nil {
 		return nil, err
 	}
-	name, namespace, err := releaseName(req)
+	name, namespace, err := releaseName(req, recorded)
 	if err != nil {
 		return nil, err
 	}
