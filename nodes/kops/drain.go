@@ -41,7 +41,7 @@ func (s *session) drain(ctx context.Context, m *manifest, groups []string) error
 		s.progress("draining %s of instance group %s", node.Name, node.Labels[groupLabel])
 		err := drain.RunNodeDrain(helper, node.Name)
 		if strict := s.in.RollingUpdate.FailOnDrainError; err != nil && (strict == nil || *strict || ctx.Err() != nil) {
-			return fmt.Errorf("draining %s, so its instance group was not deleted: %w", node.Name, err)
+			return fmt.Errorf("draining %s (its instance group is not deleted, and stays cordoned): %w", node.Name, err)
 		}
 	}
 	return nil

@@ -170,6 +170,16 @@ def dhcp_options_may_be_gone(stock: Method, backend: Any, options_id: str) -> No
         stock(backend, options_id)
 
 
+@corrects(elbv2.ELBv2Backend, "create_target_group")
+def target_group_name_may_repeat_a_hyphen(
+    stock: Method, backend: Any, name: str, **kwargs: Any
+) -> Any:
+    """kops makes such names by shortening others, and AWS documents no rule against them."""
+    group = stock(backend, name.replace("--", "-0"), **kwargs)
+    group.name = name
+    return group
+
+
 @corrects(elbv2.ELBv2Backend, "create_load_balancer")
 def balancer_is_on_loopback(
     stock: Method, backend: Any, *args: Any, **kwargs: Any
@@ -181,6 +191,8 @@ def balancer_is_on_loopback(
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(sys.argv[2], data=cluster) as answer:
         balancer.dns_name = answer.read().decode()
+    # Terraform would wait half a minute more for each look at a provisioning one.
+    balancer.state = "active"
     return balancer
 
 
