@@ -8,11 +8,13 @@ package kops
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/orchestrate/orchestrate/internal/proc"
@@ -23,6 +25,9 @@ import (
 func New() nodes.Driver { return driver{} }
 
 type driver struct{}
+
+// scratchPrefix names a scratch directory after the process that uses it.
+const scratchPrefix = "scratch-%d-"
 
 // A session is one call of the driver on one node.
 type session struct {
@@ -52,7 +57,7 @@ func open(req *nodes.Request) (*session, error) {
 	if err := os.MkdirAll(req.WorkDir, 0o700); err != nil {
 		return nil, err
 	}
-	s.scratch, err = os.MkdirTemp(req.WorkDir, "scratch-")
+	s.scratch, err = os.MkdirTemp(req.WorkDir, fmt.Sprintf(scratchPrefix, os.Getpid()))
 	return s, err
 }
 
@@ -66,7 +71,19 @@ func openToWrite(ctx context.Context, req *nodes.Request) (*session, error) {
 		s.close()
 		return nil, err
 	}
+	s.sweep()
 	return s, nil
+}
+
+// sweep removes the scratch directories of killed runs, which may hold secrets.
+func (s *session) sweep() {
+	entries, _ := os.ReadDir(s.req.WorkDir)
+	for _, entry := range entries {
+		var pid int
+		if _, err := fmt.Sscanf(entry.Name(), scratchPrefix, &pid); err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+			_ = os.RemoveAll(filepath.Join(s.req.WorkDir, entry.Name()))
+		}
+	}
 }
 
 func (s *session) close() {

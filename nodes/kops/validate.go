@@ -65,6 +65,9 @@ func (driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration
 	if in.Target == targetTerraform {
 		c.errs = append(c.errs, validateOverlay(req, in, &declaration))
 	}
+	if !req.Inputs.IsKnown("target") {
+		declaration.Outputs = nil
+	}
 	return declaration, errors.Join(c.errs...)
 }
 
