@@ -18,7 +18,7 @@ from typing import Any
 from moto.autoscaling import models as autoscaling
 from moto.autoscaling.exceptions import ValidationError
 from moto.core.responses import ActionResult
-from moto.ec2.models import dhcp_options, launch_templates, subnets
+from moto.ec2.models import dhcp_options, instances, launch_templates, subnets
 from moto.ec2.responses import reserved_instances as offering_api
 from moto.ec2.responses import subnets as subnet_api
 from moto.ec2.utils import parse_user_data
@@ -79,6 +79,7 @@ def instance_keeps_its_template_version(
     member.started_from = None
     if template is not None:
         version = template.get_version(group.launch_template_version)
+        member.instance.key_name = version.data.get("KeyName")
         member.started_from = {
             "LaunchTemplateId": template.id,
             "LaunchTemplateName": template.name,
@@ -124,6 +125,18 @@ def template_version_is_usable(
             tag for tag in tags if tag["ResourceType"] != "launch-template"
         ]
     return stock(template, data, description)
+
+
+@corrects(instances.Instance, "add_block_device")
+def template_volume_replaces_the_default(
+    stock: Method, instance: Any, size: int, device_path: str, *args: Any, **kwargs: Any
+) -> None:
+    """moto attaches both under one name, and loses the first for good."""
+    if device_path in instance.block_device_mapping:
+        volume = instance.block_device_mapping[device_path].volume_id
+        instance.ec2_backend.detach_volume(volume, instance.id, device_path)
+        instance.ec2_backend.delete_volume(volume)
+    stock(instance, size, device_path, *args, **kwargs)
 
 
 @corrects(subnets.Subnet, "__init__")
