@@ -51,7 +51,8 @@ func (c *collector) enclosure(v *vertex, r route) {
 	for _, conjunct := range v.parent.conjuncts {
 		c.guards(v.parent, conjunct.guards, r, true)
 	}
-	c.own(v.parent, r, false)
+	// CUE may refuse to select from a struct while any member lacks a value.
+	c.choice(v.parent, r)
 }
 
 // passage collects what CUE needs to reach a target within what is lifted whole.

@@ -252,7 +252,8 @@ func (c *collector) guards(v *vertex, guards []*guard, r route, skipChoices bool
 	return r
 }
 
-// choice collects all that can rule out a side of a disjunction.
+// choice collects all that can rule out a side of a disjunction in v, or keep CUE
+// from selecting one of its fields.
 func (c *collector) choice(v *vertex, r route) {
 	if v.role != roleNode {
 		c.deep(v, r)
