@@ -15,6 +15,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httputil"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -74,8 +75,9 @@ func Start(ctx context.Context, dir string) (*Account, error) {
 		return nil, err
 	}
 	a.aside, a.asideURL = &http.Server{Handler: a.asideHandler(), ReadHeaderTimeout: time.Minute}, "http://"+listener.Addr().String()
+	err = a.startMoto(ctx)
 	a.running.Go(func() { _ = a.aside.Serve(listener) })
-	if err := a.startMoto(ctx); err != nil {
+	if err != nil {
 		a.Stop()
 		return nil, fmt.Errorf("starting simulated AWS: %w", err)
 	}
@@ -131,16 +133,18 @@ func (a *Account) Env() []string {
 		"S3_REGION="+region,
 		"S3_ACCESS_KEY_ID="+credential,
 		"S3_SECRET_ACCESS_KEY="+credential,
+		// Terraform reads a bucket's tags from ACCOUNT.127.0.0.1, a name that only
+		// this proxy can resolve.
+		"HTTP_PROXY="+a.asideURL,
+		"NO_PROXY=127.0.0.1,localhost",
 		// This also stops kops from looking up images' digests in their registries.
 		"KOPS_BASE_URL="+a.asideURL+"/kops/1.37.0/",
 	)
 }
 
-// Fence returns NAME=value pairs under which a request for any host but
-// 127.0.0.1 is refused, and is listed by Strays.
-func (a *Account) Fence() []string {
-	return []string{"HTTP_PROXY=" + a.asideURL, "HTTPS_PROXY=" + a.asideURL, "NO_PROXY=127.0.0.1"}
-}
+// Fence returns NAME=value pairs under which, with Env, a request for any host
+// outside loopback is refused, and is listed by Strays.
+func (a *Account) Fence() []string { return []string{"HTTPS_PROXY=" + a.asideURL} }
 
 // Strays returns the hosts that were asked for through the Fence.
 func (a *Account) Strays() []string {
@@ -152,12 +156,17 @@ func (a *Account) Strays() []string {
 // S3 returns a client of the account's buckets.
 func (a *Account) S3() *s3.Client { return a.s3 }
 
-// asideHandler is the Fence, the source of load balancers' addresses for
+// asideHandler is the proxy, the source of load balancers' addresses for
 // server.py, and kops's download site. No machine ever downloads from that, so
 // any hash will do, if it stays the same.
 func (a *Account) asideHandler() http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		switch {
+		case r.URL.IsAbs() && strings.HasSuffix(r.URL.Hostname(), ".127.0.0.1"):
+			proxy := httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+				r.Out.URL.Host, r.Out.Host = strings.TrimPrefix(a.endpoint, "http://"), ""
+			}}
+			proxy.ServeHTTP(w, r)
 		case r.Method == http.MethodConnect || r.URL.IsAbs():
 			a.mu.Lock()
 			defer a.mu.Unlock()
