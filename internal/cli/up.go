@@ -56,7 +56,7 @@ func (c *upCommand) run(ctx context.Context, args []string) error {
 		if saved, err = readPlan(c.planFile, func() (*state.Store, error) { return storeOf(ctx, env) }); err != nil {
 			return err
 		}
-		if options.Narrowed() && !options.Selection.Equal(saved.Selection) {
+		if options.Narrowed() && !options.Equal(saved.Selection) {
 			return errors.New("a saved plan has its own selection; pass --target, --dependents or --only to `plan` instead")
 		}
 		options.Selection, options.TrustState = saved.Selection, saved.TrustState
