@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,10 @@ const (
 	exitPending     = 2
 	exitInterrupted = 130
 )
+
+// softMemoryLimit makes the collector work harder before the largest graphs
+// reach a gigabyte. It never fails an allocation.
+const softMemoryLimit = 800 << 20
 
 // An exitCode ends a command that has already said all there is to say.
 type exitCode int
@@ -40,6 +45,9 @@ type app struct {
 
 // Main runs the command line and exits.
 func Main() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, masker: redact.New()}
 	os.Exit(a.run(os.Args[1:]))
 }

@@ -102,11 +102,11 @@ func (c *command) ownCPU() (time.Duration, error) {
 			return 0, err
 		}
 		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); fields[0] == "Z" {
-			var user, system time.Duration
+			var user, system int64
 			if _, err := fmt.Sscan(fields[11]+" "+fields[12], &user, &system); err != nil {
 				return 0, err
 			}
-			return (user + system) * tick, c.failed(c.Wait())
+			return time.Duration(user+system) * tick, c.failed(c.Wait())
 		}
 	}
 }
