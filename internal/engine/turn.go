@@ -161,8 +161,9 @@ func (t *turn) intend(ctx context.Context) error {
 	if d.prior != nil {
 		*record = *t.ledger.get(d.prior.ID)
 	} else {
-		*record = state.Record{ID: d.req.ID, Kind: m.Kind, Phase: state.Applied, Adopted: d.plan.Adopt}
+		*record = state.Record{ID: d.req.ID, Kind: m.Kind, Phase: state.Applied}
 	}
+	record.Adopted = record.Adopted || d.plan.Adopt
 	writes := d.plan.Action != nodes.None
 	if d.plan.Source != nil && (writes || record.Source == "" || record.Digest != d.digest || !data.Equal(record.Inputs.Data, d.req.Inputs.Data)) {
 		if err := t.keepSource(ctx); err != nil {

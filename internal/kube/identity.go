@@ -88,14 +88,16 @@ func (p *Pool) OpenRecorded(ctx context.Context, req *nodes.Request, recorded Id
 	return nil, false, anotherCluster(req, recorded, target.Identity)
 }
 
-// Confirm checks that the address still leads to the cluster that was opened.
-// A plan may wait a long time for its turn.
-func (t *Target) Confirm(ctx context.Context) error {
-	uid, err := t.UID(ctx)
-	if err == nil && uid != t.Identity.UID {
-		return fmt.Errorf("the cluster at %s is no longer the one that was planned for: run the command again", t.Identity.Server)
-	}
-	return err
+// Confirm checks that the address still leads to the cluster that was planned
+// for. A plan may wait a long time for its turn.
+func (c *Cluster) Confirm(ctx context.Context, req *nodes.Request, planned Identity) error {
+	return Retry(ctx, req, func() error {
+		uid, err := c.UID(ctx)
+		if err == nil && uid != planned.UID {
+			return fmt.Errorf("the cluster at %s is no longer the one that was planned for: run the command again", planned.Server)
+		}
+		return err
+	})
 }
 
 func rebuilt(req *nodes.Request, recorded, now Identity) bool {
@@ -209,10 +211,26 @@ func (id Identity) Claim(kind, namespace, name string) string {
 	return Claim(kind, namespace, name) + " in cluster " + id.UID
 }
 
-// ReplaceChange is the line of a plan for the relation Replaced.
-func (id Identity) ReplaceChange(recorded Identity) nodes.Change {
-	return nodes.Change{
-		Path: Field, Op: nodes.Recreate, From: recorded.Server, To: id.Server,
-		Destructive: true, Detail: "the file names another cluster",
+// A Name is an input that is part of an object's identity. Recorded is empty if nothing is.
+type Name struct{ Field, Recorded, Wanted string }
+
+// Replacement returns the plan for inputs that name another object than the
+// recorded one, by its cluster or by one of names. Otherwise it returns nil.
+func (t *Target) Replacement(recorded Identity, names ...Name) *nodes.Plan {
+	var changes []nodes.Change
+	if t.Relation == Replaced {
+		changes = append(changes, nodes.Change{
+			Path: Field, Op: nodes.Recreate, From: recorded.Server, To: t.Identity.Server,
+			Destructive: true, Detail: "the file names another cluster",
+		})
 	}
+	for _, name := range names {
+		if name.Recorded != "" && name.Recorded != name.Wanted {
+			changes = append(changes, nodes.Change{Path: name.Field, Op: nodes.Recreate, From: name.Recorded, To: name.Wanted, Destructive: true})
+		}
+	}
+	if changes == nil {
+		return nil
+	}
+	return &nodes.Plan{Action: nodes.Replace, Changes: changes, Outputs: nodes.Values{Unknown: []nodes.Path{{}}}}
 }

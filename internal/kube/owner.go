@@ -53,22 +53,27 @@ func merged(base, extra map[string]string) map[string]string {
 	return all
 }
 
+// MarkedOwner returns the owner that an object's marks name, if it has them.
+func MarkedOwner(object metav1.Object) (Owner, bool) {
+	labels, names := object.GetLabels(), merged(object.GetLabels(), object.GetAnnotations())
+	return Owner{names[EnvironmentKey], names[NodeKey], labels[NodeKey]}, labels[NodeKey] != "" && labels[EnvironmentKey] != ""
+}
+
 // Owns reports true for an object of the owner's, and false for one that no
 // node owns, which may be adopted. Another node's object is a Refusal, in
 // which what names the object.
 func (o Owner) Owns(object metav1.Object, what string) (bool, error) {
-	labels, names := object.GetLabels(), merged(object.GetLabels(), object.GetAnnotations())
-	switch {
-	case labels[NodeKey] == "" || labels[EnvironmentKey] == "":
+	switch other, marked := MarkedOwner(object); {
+	case !marked:
 		return false, nil
-	case labels[EnvironmentKey] != LabelValue(o.Environment):
+	case object.GetLabels()[EnvironmentKey] != LabelValue(o.Environment):
 		return false, nodes.Refuse(nil, "%s belongs to environment %q (node %q): use another name, "+
-			"or hand it over by removing its label %s", what, names[EnvironmentKey], names[NodeKey], NodeKey)
-	case labels[NodeKey] == LabelValue(o.ID) || names[NodeKey] == o.Node:
-		return true, nil
+			"or hand it over by removing its label %s", what, other.Environment, other.Node, NodeKey)
+	case other.ID != LabelValue(o.ID) && other.Node != o.Node:
+		return false, nodes.Refuse(nil, "%s belongs to node %q: if this is that node renamed, set movedFrom: %[2]q; "+
+			"otherwise use another name, or hand it over by removing its label %s", what, other.Node, NodeKey)
 	}
-	return false, nodes.Refuse(nil, "%s belongs to node %q: if this is that node renamed, set movedFrom: %[2]q; "+
-		"otherwise use another name, or hand it over by removing its label %s", what, names[NodeKey], NodeKey)
+	return true, nil
 }
 
 var notInLabel = regexp.MustCompile(`[^A-Za-z0-9._-]+`)

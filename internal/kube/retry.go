@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -60,7 +59,7 @@ func Retry(ctx context.Context, req *nodes.Request, attempt func() error) error 
 		err := attempt()
 		switch {
 		case err != nil && last != nil && ctx.Err() != nil:
-			return fmt.Errorf("%w (%w)", last, context.Cause(ctx))
+			return ended(ctx, last)
 		case !IsTransient(err) || ctx.Err() != nil:
 			return err
 		case last == nil || last.Error() != err.Error():
@@ -68,10 +67,22 @@ func Retry(ctx context.Context, req *nodes.Request, attempt func() error) error 
 		}
 		last = err
 		if !sleep(ctx, pause) {
-			return fmt.Errorf("%w (%w)", last, context.Cause(ctx))
+			return ended(ctx, last)
 		}
 	}
 }
+
+// ended adds why the context ended to an error's chain. It leaves the text alone,
+// since the engine says whether the node timed out or was interrupted.
+func ended(ctx context.Context, err error) error { return Because(err, context.Cause(ctx)) }
+
+// Because returns an error that reads as err, and that wraps cause as well.
+func Because(err, cause error) error { return causedError{err, cause} }
+
+type causedError struct{ err, cause error }
+
+func (e causedError) Error() string   { return e.err.Error() }
+func (e causedError) Unwrap() []error { return []error{e.err, e.cause} }
 
 func progress(req *nodes.Request, step string) {
 	if req.Progress != nil {

@@ -2,7 +2,7 @@ package kube
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -67,7 +67,7 @@ func (c *Cluster) Wait(ctx context.Context, req *nodes.Request, watches []Watch,
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil || !sleep(ctx, pace-time.Since(began)) {
-			return fmt.Errorf("still waiting for %s: %w", last, context.Cause(ctx))
+			return ended(ctx, errors.New("still waiting for "+last))
 		}
 	}
 }

@@ -16,6 +16,7 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -62,7 +63,7 @@ func (d driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan)
 
 // confirm checks that the release is still as it was planned.
 func (w *work) confirm(ctx context.Context, s *site) error {
-	if err := w.target.Confirm(ctx); err != nil {
+	if err := w.target.Confirm(ctx, s.req, w.target.Identity); err != nil {
 		return err
 	}
 	now, err := s.history()
@@ -88,7 +89,7 @@ func (w *work) makeRevision(ctx context.Context, s *site) error {
 	}
 	s.req.Progress(fmt.Sprintf("making revision %d of %s", w.revision, s))
 	if err := w.runHelm(ctx, s); err != nil {
-		return fmt.Errorf("revision %d: %w", w.revision, err)
+		return kube.Because(fmt.Errorf("revision %d: %s", w.revision, objects.Mask(err.Error(), w.rendered.objects...)), err)
 	}
 	now, err := s.history()
 	if err != nil {
@@ -207,6 +208,9 @@ func (d driver) Delete(ctx context.Context, req *nodes.Request) error {
 	// Helm forgets a release even if its objects outlast the wait, so they are recorded first.
 	revisions, _ := past.inEffect()
 	if recorded.Objects, err = s.inventory(recorded.Objects, revisions); err != nil {
+		return err
+	}
+	if err := s.set().AwaitVacancy(ctx, recorded.Objects); err != nil {
 		return err
 	}
 	text, err := json.Marshal(recorded)

@@ -14,6 +14,7 @@ import (
 	chart "helm.sh/helm/v4/pkg/chart/v2"
 	helmkube "helm.sh/helm/v4/pkg/kube"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -55,18 +56,9 @@ type memo struct {
 	Objects []objects.Entry `json:"objects"`
 }
 
-func readMemo(req *nodes.Request) (memo, error) {
-	var m memo
-	if req.Prior == nil || len(req.Prior.Memo) == 0 {
-		return m, nil
-	}
-	if err := json.Unmarshal(req.Prior.Memo, &m); err != nil {
-		return m, fmt.Errorf("reading the node's record: %w", err)
-	}
-	if m.Version > memoVersion {
-		return m, nodes.Refuse(nil, "the node was recorded by a newer orchestrate (format %d): upgrade this one", m.Version)
-	}
-	return m, nil
+func readMemo(req *nodes.Request) (m memo, err error) {
+	err = data.ReadMemo(req, memoVersion, &m)
+	return m, err
 }
 
 func (d driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration, error) {

@@ -66,9 +66,12 @@ func (d driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, erro
 		recorded, plan.Notes = memo{Pin: recorded.Pin}, []string{"the cluster was rebuilt"}
 	}
 	w := &work{target: target, before: recorded, after: memo{Version: memoVersion, Cluster: target.Identity, Name: name, Namespace: namespace}}
-	if plan.Changes = w.replacement(); len(plan.Changes) > 0 {
-		plan.Action, plan.Outputs.Unknown = nodes.Replace, []nodes.Path{{}}
-		return plan, nil
+	if replacement := target.Replacement(recorded.Cluster,
+		kube.Name{Field: "name", Recorded: recorded.Name, Wanted: name},
+		kube.Name{Field: "namespace", Recorded: recorded.Namespace, Wanted: namespace},
+	); replacement != nil {
+		replacement.Claims = plan.Claims
+		return replacement, nil
 	}
 	s := w.site(req)
 	if err := d.inspect(ctx, s, w); err != nil {
@@ -78,20 +81,6 @@ func (d driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, erro
 		return nil, err
 	}
 	return plan, w.describe(ctx, s, plan)
-}
-
-// replacement lists the ways in which the inputs name another release.
-func (w *work) replacement() []nodes.Change {
-	var changes []nodes.Change
-	if w.target.Relation == kube.Replaced {
-		changes = append(changes, w.target.Identity.ReplaceChange(w.before.Cluster))
-	}
-	for _, field := range [][3]string{{"name", w.before.Name, w.after.Name}, {"namespace", w.before.Namespace, w.after.Namespace}} {
-		if w.before.Version != 0 && field[1] != field[2] {
-			changes = append(changes, nodes.Change{Path: field[0], Op: nodes.Recreate, From: field[1], To: field[2], Destructive: true})
-		}
-	}
-	return changes
 }
 
 // inspect reads the release and the chart, and decides whether a revision is

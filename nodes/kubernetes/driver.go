@@ -7,10 +7,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -34,18 +36,9 @@ type memo struct {
 	Objects []objects.Entry `json:"objects"`
 }
 
-func readMemo(req *nodes.Request) (memo, error) {
-	var m memo
-	if req.Prior == nil || len(req.Prior.Memo) == 0 {
-		return m, nil
-	}
-	if err := json.Unmarshal(req.Prior.Memo, &m); err != nil {
-		return m, fmt.Errorf("reading the node's record: %w", err)
-	}
-	if m.Version > memoVersion {
-		return m, nodes.Refuse(nil, "the node was recorded by a newer orchestrate (format %d): upgrade this one", m.Version)
-	}
-	return m, nil
+func readMemo(req *nodes.Request) (m memo, err error) {
+	err = data.ReadMemo(req, memoVersion, &m)
+	return m, err
 }
 
 // work is a Plan's Private.
@@ -70,16 +63,27 @@ func newSet(cluster *kube.Cluster, req *nodes.Request) *objects.Set {
 	}
 	return &objects.Set{
 		Cluster: cluster, Request: req, Manager: kube.Manager, Namespace: namespaceOf(req), Labels: owner.Labels(),
-		Keeps: annotated(keepKey), Recreates: annotated(objects.RecreateKey),
+		Keeps: annotated(keepKey), KeepsContainers: true, Recreates: annotated(objects.RecreateKey),
 		Owns: func(live *unstructured.Unstructured) (bool, error) {
 			what := objects.RefOf(live).String()
 			ours, err := owner.Owns(live, what)
-			if release := objects.ReleaseOf(live); !ours && err == nil && release != "" {
-				return false, nodes.Refuse(nil, "%s belongs to the Helm release %s: change it there, or use another name", what, release)
+			if !ours && err == nil {
+				err = refuseManaged(live, what)
 			}
 			return ours, err
 		},
 	}
+}
+
+// refuseManaged refuses an object that Helm or KUDO would go on rewriting.
+func refuseManaged(live *unstructured.Unstructured, what string) error {
+	if release := objects.ReleaseOf(live); release != "" {
+		return nodes.Refuse(nil, "%s belongs to the Helm release %s: change it there, or use another name", what, release)
+	}
+	if owner := metav1.GetControllerOf(live); owner != nil && owner.Kind == "Instance" && strings.HasPrefix(owner.APIVersion, "kudo.dev/") {
+		return nodes.Refuse(nil, "%s belongs to the KUDO Instance %s: change it there, or use another name", what, owner.Name)
+	}
+	return nil
 }
 
 func (d driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration, error) {
@@ -110,15 +114,12 @@ func (d driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, erro
 	if err != nil {
 		return nil, err
 	}
+	if replacement := target.Replacement(recorded.Cluster); replacement != nil {
+		return replacement, nil
+	}
 	plan := &nodes.Plan{Action: nodes.Update}
-	switch target.Relation {
-	case kube.Replaced:
-		plan.Action, plan.Outputs.Unknown = nodes.Replace, []nodes.Path{{}}
-		plan.Changes = []nodes.Change{target.Identity.ReplaceChange(recorded.Cluster)}
-		return plan, nil
-	case kube.Rebuilt:
+	if target.Relation == kube.Rebuilt {
 		recorded, plan.Notes = memo{}, []string{"the cluster was rebuilt"}
-	case kube.Same:
 	}
 	w := &work{target: target}
 	if w.plan, err = compare(ctx, req, target.Cluster, recorded.Objects); err != nil {
@@ -159,7 +160,7 @@ func outputs(values nodes.Values, req *nodes.Request) nodes.Values {
 
 func (d driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan) error {
 	w, _ := plan.Private.(*work)
-	if err := w.target.Confirm(ctx); err != nil {
+	if err := w.target.Confirm(ctx, req, w.target.Identity); err != nil {
 		return err
 	}
 	if err := w.plan.In(newSet(w.target.Cluster, req)).Apply(ctx); err != nil {
@@ -211,7 +212,11 @@ func (d driver) Delete(ctx context.Context, req *nodes.Request) error {
 	if err != nil || gone {
 		return err
 	}
-	return newSet(cluster, req).Delete(ctx, recorded.Objects)
+	set := newSet(cluster, req)
+	if err := set.AwaitVacancy(ctx, recorded.Objects); err != nil {
+		return err
+	}
+	return set.Delete(ctx, recorded.Objects)
 }
 
 // Close drops the pool's connections.

@@ -33,6 +33,9 @@ func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 	if err != nil {
 		return err
 	}
+	if err := n.cluster.Confirm(ctx, req, n.memo.Cluster); err != nil {
+		return err
+	}
 	defer func() { w.latest = n.memo }()
 	for i, s := range w.steps {
 		if err := n.take(ctx, w, s); err != nil {

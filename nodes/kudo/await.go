@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -186,7 +187,25 @@ func (d *driver) probe(ctx context.Context, req *nodes.Request) (nodes.Values, e
 	if version == nil {
 		return nodes.Values{}, fmt.Errorf("OperatorVersion %s is gone from the cluster; `up` restores it", spec.OperatorVersion.Name)
 	}
-	return n.outputs(watcher.found, &version.Spec, spec.Parameters)
+	outputs, err := n.outputs(watcher.found, &version.Spec, spec.Parameters)
+	if err != nil {
+		return nodes.Values{}, err
+	}
+	return outputs, n.checkWorkloadsRemain(outputs)
+}
+
+// checkWorkloadsRemain fails if a workload was deleted, which leaves nothing to be unready.
+func (n *node) checkWorkloadsRemain(now nodes.Values) error {
+	before := n.lastHealthy(now)
+	for _, workload := range [][2]string{{"StatefulSet", "statefulSets"}, {"Deployment", "deployments"}} {
+		had, _ := before.Data[workload[1]].(map[string]any)
+		for _, name := range slices.Sorted(maps.Keys(had)) {
+			if _, exists := now.Get(workload[1], name); !exists {
+				return fmt.Errorf("%s %s is gone from the cluster; `up` restores it", workload[0], name)
+			}
+		}
+	}
+	return nil
 }
 
 // explain adds to a timeout why the pods are not ready, and records the run that

@@ -8,9 +8,9 @@ package kudo
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"sync"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kudopkg"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -79,16 +79,7 @@ func (d *driver) node(req *nodes.Request) (*node, error) {
 	if err := req.Inputs.Decode(&n.inputs); err != nil {
 		return nil, nodes.Refuse(nil, "malformed inputs: %v", err)
 	}
-	if req.Prior == nil || len(req.Prior.Memo) == 0 {
-		return n, nil
-	}
-	if err := json.Unmarshal(req.Prior.Memo, &n.memo); err != nil {
-		return nil, fmt.Errorf("reading the node's record: %w", err)
-	}
-	if n.memo.Version > memoVersion {
-		return nil, nodes.Refuse(nil, "its record has format %d, from a newer orchestrate; upgrade to continue", n.memo.Version)
-	}
-	return n, nil
+	return n, data.ReadMemo(req, memoVersion, &n.memo)
 }
 
 // instanceName is the name that the inputs ask for.

@@ -65,7 +65,7 @@ func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, err
 	if err := p.load(ctx); err != nil {
 		return nil, err
 	}
-	if err := p.decide(ctx, target.Relation); err != nil {
+	if err := p.decide(ctx, target); err != nil {
 		return nil, err
 	}
 	p.plan.Claims = []string{target.Identity.Claim("Instance", n.memo.Namespace, n.memo.Name)}
@@ -157,9 +157,13 @@ func (p *planner) markSecrets() {
 	p.memo.Secret = slices.Sorted(maps.Keys(secret))
 }
 
-func (p *planner) decide(ctx context.Context, relation kube.Relation) error {
-	if changes := p.identityChanges(relation); len(changes) > 0 {
-		p.plan.Action, p.plan.Changes, p.plan.Outputs = nodes.Replace, changes, p.plannedOutputs()
+func (p *planner) decide(ctx context.Context, target *kube.Target) error {
+	if replacement := target.Replacement(p.recorded.Cluster,
+		kube.Name{Field: "name", Recorded: p.recorded.Name, Wanted: p.memo.Name},
+		kube.Name{Field: "namespace", Recorded: p.recorded.Namespace, Wanted: p.memo.Namespace},
+		kube.Name{Field: "operator", Recorded: p.recorded.Operator, Wanted: p.memo.Operator},
+	); replacement != nil {
+		p.plan.Action, p.plan.Changes, p.plan.Outputs = nodes.Replace, replacement.Changes, p.plannedOutputs()
 		return nil
 	}
 	if len(p.live) == 0 {
@@ -186,23 +190,6 @@ func (p *planner) decide(ctx context.Context, relation kube.Relation) error {
 	p.memo.UID = string(instance.UID)
 	p.plan.Adopt = unrecorded || !ours && p.recorded.UID != p.memo.UID
 	return p.update(ctx)
-}
-
-func (p *planner) identityChanges(relation kube.Relation) []nodes.Change {
-	var changes []nodes.Change
-	if relation == kube.Replaced {
-		changes = append(changes, p.memo.Cluster.ReplaceChange(p.recorded.Cluster))
-	}
-	for _, field := range [][3]string{
-		{"name", p.recorded.Name, p.memo.Name},
-		{"namespace", p.recorded.Namespace, p.memo.Namespace},
-		{"operator", p.recorded.Operator, p.memo.Operator},
-	} {
-		if field[1] != "" && field[1] != field[2] {
-			changes = append(changes, nodes.Change{Path: field[0], Op: nodes.Recreate, From: field[1], To: field[2], Destructive: true})
-		}
-	}
-	return changes
 }
 
 // create's changes leave out the namespace and the OperatorVersion, which another

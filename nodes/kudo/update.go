@@ -224,10 +224,7 @@ func (p *planner) objectDrift(now nodes.Values) []nodes.Change {
 	if !p.settled() {
 		return nil
 	}
-	before := p.req.Prior.Outputs
-	if !data.Equal(before.Data["parameters"], now.Data["parameters"]) || before.Data["operatorVersion"] != now.Data["operatorVersion"] {
-		return nil
-	}
+	before := p.lastHealthy(now)
 	var changes []nodes.Change
 	for _, output := range []string{"configMaps", "deployments", "services", "statefulSets"} {
 		objects, _ := before.Data[output].(map[string]any)
@@ -242,4 +239,13 @@ func (p *planner) objectDrift(now nodes.Values) []nodes.Change {
 		}
 	}
 	return changes
+}
+
+// lastHealthy returns the recorded outputs if they are of the same spec as now.
+func (n *node) lastHealthy(now nodes.Values) nodes.Values {
+	before := n.req.Prior.Outputs
+	if n.req.Prior.Unfinished || !data.Equal(before.Data["parameters"], now.Data["parameters"]) || before.Data["operatorVersion"] != now.Data["operatorVersion"] {
+		return nodes.Values{}
+	}
+	return before
 }

@@ -29,6 +29,9 @@ func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		return err
 	}
 	w := plan.Private.(*work)
+	if err := n.cluster.Confirm(ctx, req, w.planned); err != nil {
+		return err
+	}
 	// Two controllers must never run at once, so a former one goes first.
 	for _, r := range w.retire {
 		if err := n.remove(ctx, r); err != nil {

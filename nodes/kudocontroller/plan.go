@@ -21,6 +21,7 @@ import (
 
 // work is what Plan leaves for Apply.
 type work struct {
+	planned kube.Identity
 	// retire lists objects of ours that are no longer wanted.
 	retire []ref
 	write  []ref
@@ -52,14 +53,14 @@ func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, err
 		Outputs: kube.WithClusterOutput(nodes.Values{}, req),
 		Claims:  []string{claim + " in cluster " + target.Identity.UID},
 	}}
-	switch target.Relation {
-	case kube.Replaced:
-		p.plan.Action, p.plan.Changes = nodes.Replace, []nodes.Change{target.Identity.ReplaceChange(n.memo.Cluster)}
+	if replacement := target.Replacement(n.memo.Cluster); replacement != nil {
+		p.plan.Action, p.plan.Changes = nodes.Replace, replacement.Changes
 		return p.plan, nil
-	case kube.Rebuilt:
-		n.memo = memo{}
-	case kube.Same:
 	}
+	if target.Relation == kube.Rebuilt {
+		n.memo = memo{}
+	}
+	p.planned = target.Identity
 	if p.live, err = n.read(ctx, append([]string{n.inputs.Namespace}, n.memo.Namespaces...)); err != nil {
 		return nil, err
 	}
@@ -133,8 +134,8 @@ func (p *planner) checkCluster(ctx context.Context) error {
 		if p.live[r] == nil {
 			continue
 		}
-		if _, err := kube.OwnerOf(p.req).Owns(p.live[r], "KUDO's "+r.String()); err != nil {
-			return err
+		if _, err := kube.OwnerOf(p.req).Owns(p.live[r], ""); err != nil {
+			return p.refuseTaken(p.live[r])
 		}
 	}
 	other := p.text(p.in.config, "webhooks", "0", "clientConfig", "service", "namespace")
@@ -156,6 +157,17 @@ func (p *planner) checkCluster(ctx context.Context) error {
 		return nodes.Refuse(nodes.Path{"serviceAccount"}, "%s does not exist: create it first, or leave serviceAccount out", account)
 	}
 	return err
+}
+
+// refuseTaken advises differently from other kinds, since KUDO can have no other name.
+func (p *planner) refuseTaken(object *unstructured.Unstructured) error {
+	other, _ := kube.MarkedOwner(object)
+	if other.Environment == p.req.Environment {
+		return nodes.Refuse(nil, "KUDO in this cluster belongs to node %q: if this is that node renamed, set movedFrom: %[1]q", other.Node)
+	}
+	return nodes.Refuse(nil, "KUDO in this cluster belongs to environment %q (node %q), and a cluster can have only one: "+
+		"to share it, remove this node and give its `cluster` to the kudo nodes; to take it over, remove the label %s from its objects",
+		other.Environment, other.Node, kube.NodeKey)
 }
 
 // certificate returns the one to use, and why it is new if it is. It returns nil

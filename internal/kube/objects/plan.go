@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -33,6 +34,8 @@ type step struct {
 	// op is empty if nothing is written.
 	op            nodes.Op
 	adopt, shared bool
+	// implied marks a namespace that was created for the environment because it was missing.
+	implied bool
 	// rejection is the dry run's error.
 	rejection error
 }
@@ -110,7 +113,8 @@ func (s *Set) compare(ctx context.Context, st *step) (err error) {
 		if err != nil {
 			return err
 		}
-		st.adopt = !ours
+		st.implied = !ours && st.ref.isNamespace() && st.live.GetLabels()[kube.EnvironmentKey] == kube.LabelValue(s.Request.Environment)
+		st.adopt = !ours && !st.implied
 	}
 	s.dryRun(ctx, st)
 	return nil
@@ -152,28 +156,5 @@ func (p *Plan) findNamespaces(ctx context.Context) error {
 		}
 	}
 	slices.Sort(p.namespaces)
-	return nil
-}
-
-// guardPruning refuses to prune what would take wanted objects along.
-func (p *Plan) guardPruning(ctx context.Context) error {
-	for _, old := range p.stale {
-		if old.op != nodes.Remove {
-			continue
-		}
-		for _, st := range p.steps {
-			if old.ref.isNamespace() && st.ref.Namespace == old.ref.Name ||
-				old.ref.isCRD() && st.ref.gvk().GroupKind() == definedKind(old.live) {
-				return nodes.Refuse(st.wanted.Origin, "deleting %s would also delete %s: remove both, or neither", old.ref, st.ref)
-			}
-		}
-		other, err := p.set.findTenant(ctx, old.live)
-		if err != nil {
-			return err
-		}
-		if other != "" {
-			return nodes.Refuse(nil, "deleting %s would also delete %s: remove that first", old.ref, other)
-		}
-	}
 	return nil
 }

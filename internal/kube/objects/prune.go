@@ -8,10 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
@@ -49,6 +46,9 @@ func (s *Set) findOwned(ctx context.Context, recorded []Entry) ([]*step, error) 
 		return nil
 	})
 	steps = slices.DeleteFunc(steps, func(st *step) bool { return st == nil })
+	if s.KeepsContainers {
+		spareContainers(steps)
+	}
 	sortSteps(steps)
 	return slices.CompactFunc(steps, func(a, b *step) bool { return a.ref == b.ref }), err
 }
@@ -137,43 +137,4 @@ func (s *Set) requestDeletion(ctx context.Context, st *step) error {
 		return fmt.Errorf("deleting %s: %w", st.ref, err)
 	}
 	return nil
-}
-
-// findTenant names an object of another node that would be deleted along with
-// a namespace or a CRD. Kinds that we may not list are passed over.
-func (s *Set) findTenant(ctx context.Context, container *unstructured.Unstructured) (string, error) {
-	ref, namespace := RefOf(container), ""
-	if ref.isNamespace() {
-		namespace = ref.Name
-	} else if !ref.isCRD() {
-		return "", nil
-	}
-	lists, err := s.Cluster.Discovery.ServerPreferredResources()
-	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
-		return "", fmt.Errorf("listing the cluster's kinds: %w", err)
-	}
-	var tenants []string
-	for _, list := range lists {
-		for _, resource := range list.APIResources {
-			gvk := schema.FromAPIVersionAndKind(list.GroupVersion, resource.Kind)
-			if !slices.Contains(resource.Verbs, "list") || ref.isNamespace() && !resource.Namespaced || ref.isCRD() && gvk.GroupKind() != definedKind(container) {
-				continue
-			}
-			found, err := s.Cluster.Dynamic.Resource(gvk.GroupVersion().WithResource(resource.Name)).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: kube.NodeKey})
-			if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
-				continue
-			} else if err != nil {
-				return "", fmt.Errorf("looking for what %s holds: %w", ref, err)
-			}
-			for i := range found.Items {
-				if _, err := kube.OwnerOf(s.Request).Owns(&found.Items[i], ""); err != nil {
-					tenants = append(tenants, RefOf(&found.Items[i]).String()+", which belongs to another node")
-				}
-			}
-		}
-	}
-	if len(tenants) == 0 {
-		return "", nil
-	}
-	return slices.Min(tenants), nil
 }

@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/redact"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -20,6 +23,9 @@ import (
 const dryRunPatience = 30 * time.Second
 
 var immutable = regexp.MustCompile(`immutable|[Ff]orbidden: .*updates|may not (be )?change|cannot change roleRef`)
+
+// undecodable matches faults in an object that the server reports as its own errors.
+var undecodable = regexp.MustCompile(`failed to (create typed patch object|convert new object)`)
 
 // judgeRejections decides what each failed dry run means. An object cannot be
 // tried until what it needs exists, so a failure is excused if this same plan
@@ -70,7 +76,7 @@ func (s *Set) judge(st *step) error {
 
 // isMalformed reports whether the server found fault with the object itself.
 func isMalformed(err error) bool {
-	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || strings.Contains(err.Error(), "failed to create typed patch object")
+	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || undecodable.MatchString(err.Error())
 }
 
 // isOnlyImmutable reports whether the object would be valid if it were new.
@@ -96,7 +102,7 @@ const RecreateKey = "orchestrate/recreate"
 // to a whole pod template, so those are left out if they are long or may be secret.
 func (st *step) explain(err error) string {
 	if len(causesOf(err)) == 0 {
-		return err.Error()
+		return Mask(err.Error(), st.wanted)
 	}
 	private := st.ref.isSecret() || len(st.wanted.Secret)+len(st.record.Secret) > 0
 	var causes []string
@@ -105,9 +111,30 @@ func (st *step) explain(err error) string {
 		if strings.HasPrefix(message, "Invalid value: ") && (private || len(message) > 400) {
 			message = quotedValue.ReplaceAllString(message, "Invalid value: ")
 		}
+		message, _, _ = strings.Cut(message, "\n") // A diff of the two objects follows.
 		causes = append(causes, cause.Field+": "+message)
 	}
-	return strings.Join(causes, "; ")
+	return Mask(strings.Join(causes, "; "), st.wanted)
+}
+
+// Mask hides the objects' secret fields in a message. A template may have changed
+// a secret into a text that nothing else knows to mask.
+func Mask(message string, all ...*Object) string {
+	var texts []string
+	for _, object := range all {
+		data.Leaves(nil, content(object.Unstructured, true), func(at nodes.Path, leaf any) {
+			if text, _ := leaf.(string); len(text) >= redact.MinLength && slices.ContainsFunc(object.Secret, at.Overlaps) {
+				quoted := strconv.Quote(text)
+				texts = append(texts, text, quoted[1:len(quoted)-1])
+			}
+		})
+	}
+	slices.SortFunc(texts, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, text := range texts {
+		pairs = append(pairs, text, "(secret)")
+	}
+	return strings.NewReplacer(pairs...).Replace(message)
 }
 
 var quotedValue = regexp.MustCompile(`(?s)^Invalid value: ("(\\.|[^"\\])*"|.*[}\]]|[^ ]*): `)

@@ -49,6 +49,10 @@ func (st *step) change() nodes.Change {
 	}
 	secret := union(st.wanted.Secret, st.record.Secret)
 	switch {
+	case st.implied && st.record.Name == "":
+		// It reads as an addition, since another node may make it after the plan was reviewed.
+		change.Op, change.Detail = nodes.Add, "made when it was missing, and now this node's"
+		change.Fields = fieldChanges(nil, st.wanted.Unstructured, secret, st.wanted.Random)
 	case st.op == nodes.Add && change.Drift:
 		change.Detail = "deleted outside orchestrate"
 	case st.op == nodes.Add && st.ref.isCRD(): // Its schema would fill pages.
@@ -77,13 +81,9 @@ func (o *Object) HasRandomName() bool {
 }
 
 // Adopts reports whether an object exists that the record does not list.
-// A namespace that was created for the environment because it was missing does not count.
 func (p *Plan) Adopts() bool {
 	return slices.ContainsFunc(p.steps, func(st *step) bool {
-		if st.live == nil || st.op == nodes.Add || st.record.Name != "" {
-			return false
-		}
-		return !st.adopt || !st.ref.isNamespace() || st.live.GetLabels()[kube.EnvironmentKey] != kube.LabelValue(p.set.Request.Environment)
+		return st.live != nil && st.op != nodes.Add && st.record.Name == "" && !st.implied
 	})
 }
 

@@ -37,6 +37,8 @@ type Set struct {
 	Owns func(live *unstructured.Unstructured) (bool, error)
 	// Keeps reports whether an object outlives its removal from the set.
 	Keeps func(live *unstructured.Unstructured) bool
+	// KeepsContainers extends that to the namespace and the CRD of such an object.
+	KeepsContainers bool
 	// Recreates reports whether an object may be deleted to change an immutable
 	// field. It is nil if none may.
 	Recreates func(wanted *unstructured.Unstructured) bool
@@ -89,8 +91,7 @@ func (s *Set) Place(wanted, crds []*Object) error {
 		} else if mapping, err := s.Cluster.Mapper.RESTMapping(gvk.GroupKind(), gvk.Version); err == nil {
 			namespaced = mapping.Scope.Name() == meta.RESTScopeNameNamespace
 		} else if meta.IsNoMatchError(err) {
-			return fmt.Errorf("%s: %w kind %s in %s: check the spelling, or depend on the node that installs it",
-				RefOf(object.Unstructured), ErrNotServed, gvk.Kind, gvk.GroupVersion())
+			return s.notServed(object)
 		} else {
 			return fmt.Errorf("looking up kind %s: %w", gvk.Kind, err)
 		}
@@ -101,6 +102,15 @@ func (s *Set) Place(wanted, crds []*Object) error {
 		}
 	}
 	return Distinct(wanted)
+}
+
+// notServed is a Refusal too if the kind's group is built in, so that no node can add it.
+func (s *Set) notServed(object *Object) error {
+	ref := RefOf(object.Unstructured)
+	if s.Cluster.Client.Scheme().IsGroupRegistered(ref.gvk().Group) {
+		return kube.Because(nodes.Refuse(object.Origin, "%s: %v kind %s in %s: check its spelling and version", ref, ErrNotServed, ref.Kind, ref.APIVersion), ErrNotServed)
+	}
+	return fmt.Errorf("%s: %w kind %s in %s: check the spelling, or depend on the node that installs it", ref, ErrNotServed, ref.Kind, ref.APIVersion)
 }
 
 // Distinct refuses an object that is listed twice.
