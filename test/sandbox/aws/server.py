@@ -19,6 +19,7 @@ from moto.autoscaling import models as autoscaling
 from moto.autoscaling.exceptions import ValidationError
 from moto.core.responses import ActionResult
 from moto.ec2.models import dhcp_options, instances, launch_templates, subnets
+from moto.ec2.responses import key_pairs as key_api
 from moto.ec2.responses import reserved_instances as offering_api
 from moto.ec2.responses import subnets as subnet_api
 from moto.ec2.utils import parse_user_data
@@ -137,6 +138,15 @@ def template_volume_replaces_the_default(
         instance.ec2_backend.detach_volume(volume, instance.id, device_path)
         instance.ec2_backend.delete_volume(volume)
     stock(instance, size, device_path, *args, **kwargs)
+
+
+@corrects(key_api.KeyPairs, "delete_key_pair")
+def key_pair_is_deleted_by_id(stock: Method, request: Any) -> Any:
+    """kops gives the id, which moto ignores while reporting success."""
+    for pair in list(request.ec2_backend.keypairs.values()):
+        if pair.id == request._get_param("KeyPairId"):
+            request.ec2_backend.delete_key_pair(pair.name)
+    return stock(request)
 
 
 @corrects(subnets.Subnet, "__init__")
