@@ -52,6 +52,10 @@ func (a *app) load(ctx context.Context, path string) (*graph.Env, error) {
 	if err == nil {
 		return env, nil
 	}
+	if isSavedPlan(path) {
+		return nil, fmt.Errorf("%s is a saved plan, not an environment; to apply it: %s",
+			path, shellLine([]string{"orchestrate", "up", "--plan", path}))
+	}
 	if env != nil {
 		all := kinds.New()
 		defer func() { _ = all.Close() }()

@@ -65,12 +65,24 @@ func (a *app) withEngine(ctx context.Context, j job, work func(*engine.Engine) e
 	if err != nil {
 		return err
 	}
+	if len(config.State.Records) == 0 {
+		a.mentionNeighbours(ctx, config.Store, j.env.Name)
+	}
 	e, err := engine.New(config)
 	if err != nil {
 		return err
 	}
 	defer e.Close()
 	return work(e)
+}
+
+// mentionNeighbours points out the states beside an empty one, since a changed
+// name leaves the old state behind and would make everything again.
+func (a *app) mentionNeighbours(ctx context.Context, store *state.Store, name string) {
+	if others := store.Neighbours(ctx); len(others) > 0 {
+		a.say("Note: nothing is recorded under the name %q, but .orchestrate has state for %s. "+
+			"If `name` was changed, change it back: state does not follow it.", name, strings.Join(others, ", "))
+	}
 }
 
 // show runs work with its events on display.

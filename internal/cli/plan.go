@@ -54,6 +54,11 @@ func (c *planCommand) run(ctx context.Context, args []string) error {
 	case c.json:
 		c.format = "json"
 	}
+	if c.out != "" {
+		if err := checkPlanPath(c.out); err != nil {
+			return err
+		}
+	}
 	env, err := c.load(ctx, envPath(args))
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/state"
@@ -37,6 +38,32 @@ func savePlan(e *engine.Engine, plan *engine.Plan, path string) error {
 		_ = os.Remove(file.Name())
 	}
 	return err
+}
+
+// checkPlanPath refuses, before the work of planning, a place where a plan cannot
+// be saved or would overwrite something else.
+func checkPlanPath(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		if dir, err := os.Stat(filepath.Dir(path)); err != nil || !dir.IsDir() {
+			return fmt.Errorf("--out: there is no directory %s", filepath.Dir(path))
+		}
+	case info.IsDir():
+		return fmt.Errorf("--out: %s is a directory; name a file", path)
+	case info.Mode().IsRegular() && slices.Contains([]string{".cue", ".tf", ".tofu", ".tfvars", ".tfstate"}, filepath.Ext(path)):
+		return fmt.Errorf("--out: the plan would overwrite %s; name another file, such as review.plan", path)
+	}
+	return nil
+}
+
+// isSavedPlan reports whether a file is a saved plan that is not encrypted.
+func isSavedPlan(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	_, err := readPlan(path, func() (*state.Store, error) { return nil, errors.ErrUnsupported })
+	return err == nil
 }
 
 // readPlan reads a saved plan. store is opened only if the plan is encrypted.

@@ -3,12 +3,14 @@ package data
 import (
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
 // Diff lists the differences between two Values, field by field and in a stable
-// order. A list is compared as a whole. A field is secret if either side says so.
+// order. A list is compared as a whole unless part of it is unknown. A field is
+// secret if either side says so.
 func Diff(from, to nodes.Values) []nodes.Change {
 	var changes []nodes.Change
 	EachDiff(from, to, func(_ nodes.Path, change nodes.Change) { changes = append(changes, change) })
@@ -56,8 +58,18 @@ func (d differ) keys(path nodes.Path, before any, had bool, after any, has bool)
 	oldFields, wasStruct := before.(map[string]any)
 	newFields, isStruct := after.(map[string]any)
 	covers := func(mark nodes.Path) bool { return mark.Covers(path) }
-	if had && !wasStruct || has && !isStruct ||
-		slices.ContainsFunc(slices.Concat(d.to.Unknown, d.to.Secret, d.from.Secret), covers) {
+	if slices.ContainsFunc(slices.Concat(d.to.Unknown, d.to.Secret, d.from.Secret), covers) {
+		return nil
+	}
+	oldItems, wasList := before.([]any)
+	if items, isList := after.([]any); isList && (wasList || !had) && !d.to.IsKnown(path...) {
+		indexes := make([]string, max(len(oldItems), len(items)))
+		for i := range indexes {
+			indexes[i] = strconv.Itoa(i)
+		}
+		return indexes
+	}
+	if had && !wasStruct || has && !isStruct {
 		return nil
 	}
 	keys := slices.AppendSeq(slices.Collect(maps.Keys(oldFields)), maps.Keys(newFields))

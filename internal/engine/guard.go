@@ -91,6 +91,27 @@ func (g *guard) twin(m *member, inputs nodes.Values) error {
 	return nil
 }
 
+// lookalike warns when a new node has the files of an orphan but not its inputs,
+// as after a rename and an edit in one step. Modules are shared, so that may also
+// be meant.
+func (g *guard) lookalike(m *member, digest string) []string {
+	if m.recorded != nil || digest == "" {
+		return nil
+	}
+	var names []string
+	for _, orphan := range g.orphans {
+		if !orphan.Retired && orphan.Kind == m.Kind && orphan.Digest == digest {
+			names = append(names, orphan.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	slices.Sort(names)
+	return []string{fmt.Sprintf("the same source was used by what has left the file (%s); if this is a rename, "+
+		"add `movedFrom`, or everything is made a second time and --prune destroys the first", summarise(names))}
+}
+
 func renamed(orphan *state.Record, how string) error {
 	return nodes.Refuse(nil, "node %q has left the file but %s; if this is its new name, add `movedFrom: %q`, "+
 		"and otherwise remove it with `up --prune --target %s` first", orphan.Name, how, orphan.Name, orphan.Name)

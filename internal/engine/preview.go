@@ -151,6 +151,7 @@ func (e *Engine) previewNode(ctx context.Context, m *member) {
 	if p.err == nil {
 		e.explain(m)
 		describeSettings(m)
+		p.report.Warnings = slices.Concat(p.report.Warnings, e.guard.lookalike(m, e.Checked[m.Name].Digest))
 	}
 	if m.recorded != nil {
 		m.written = max(m.written, m.recorded.Written)

@@ -12,6 +12,7 @@ import (
 // previewOrphans plans the deletion of each selected orphan.
 func (e *Engine) previewOrphans(forbidden *refusals) []*NodePlan {
 	var plans []*NodePlan
+	bystanders := e.bystanders()
 	for _, orphan := range dependentsFirst(e.orphans) {
 		because := "it has left the file"
 		if orphan.Retired {
@@ -27,6 +28,10 @@ func (e *Engine) previewOrphans(forbidden *refusals) []*NodePlan {
 		} else if err != nil {
 			plan.Warnings = []string{err.Error()}
 		}
+		if users := bystanders[orphan.ID]; len(users) > 0 {
+			plan.Warnings = append(plan.Warnings, fmt.Sprintf(
+				"it stays for now, because the selection leaves out what depends on it (%s); add that with --target", summarise(users)))
+		}
 		plans = append(plans, plan)
 	}
 	for _, m := range e.order {
@@ -36,6 +41,25 @@ func (e *Engine) previewOrphans(forbidden *refusals) []*NodePlan {
 		}
 	}
 	return plans
+}
+
+// bystanders maps a record's ID to the names of its dependents that this run
+// will neither update nor delete.
+func (e *Engine) bystanders() map[string][]string {
+	declared, chosen := e.declared(), map[string]bool{}
+	for _, orphan := range e.orphans {
+		chosen[orphan.ID] = true
+	}
+	users := map[string][]string{}
+	for _, record := range e.ledger.all() {
+		if m := declared[record.ID]; chosen[record.ID] || m != nil && m.selected {
+			continue
+		}
+		for _, id := range record.Needs {
+			users[id] = append(users[id], record.Name)
+		}
+	}
+	return users
 }
 
 // prune deletes the selected orphans, and the objects replaced in this run.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"os"
 	"slices"
 
@@ -124,14 +125,20 @@ func (e *Engine) destroy(ctx context.Context, record state.Record, m *member) er
 		limit = m.Timeout
 	}
 	before := record
-	record.Phase = state.Deleting
 	return safely(func() error {
 		return e.reachRecorded(ctx, &before, m, func(req *nodes.Request) error {
+			record.Phase = state.Deleting
 			if err := e.ledger.put(ctx, record); err != nil {
 				return err
 			}
 			e.arm(ctx, req, &record)
-			return within(ctx, limit, func(ctx context.Context) error { return driver.Delete(ctx, req) })
+			err := within(ctx, limit, func(ctx context.Context) error { return driver.Delete(ctx, req) })
+			if isRefusal(err) {
+				// The deletion never began, so there is nothing for a later run to finish.
+				record.Phase = before.Phase
+				err = errors.Join(err, e.ledger.put(ctx, record))
+			}
+			return err
 		})
 	})
 }

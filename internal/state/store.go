@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -124,6 +125,33 @@ func (s *Store) StorageInUse(ctx context.Context, id string) (where string, ok b
 	dir := nodesDir + "/" + safeName(id)
 	names, _ := s.backend.list(ctx, dir)
 	return s.backend.locate(dir), len(names) > 0
+}
+
+// Neighbours names the other local states in the environment's directory that
+// may hold records. It looks only if this state is local too.
+func (s *Store) Neighbours(ctx context.Context) []string {
+	if s.remote() {
+		return nil
+	}
+	parent, own := filepath.Split(s.local.dir)
+	// This is advice, so what cannot be read is left out.
+	entries, _ := os.ReadDir(parent)
+	var names []string
+	for _, entry := range entries {
+		if !entry.IsDir() || entry.Name() == own {
+			continue
+		}
+		local := &disk{dir: filepath.Join(parent, entry.Name())}
+		content, err := local.load(ctx)
+		if err != nil {
+			continue
+		}
+		// No key is tried, so an encrypted state counts whatever it holds.
+		if doc, err := decode(content, &cipher{opened: map[string]*keyring{}}); err != nil || len(doc.state.Records) > 0 {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }
 
 func (s *Store) remote() bool { return s.backend != backend(s.local) }

@@ -155,8 +155,12 @@ func (m *Module) Destroy(ctx context.Context) error {
 		return err
 	}
 	// A destroy that asks for init has not begun, so it is safe to repeat.
-	return s.whenReady(ctx, func() error {
+	err = s.whenReady(ctx, func() error {
 		_, err := s.write(ctx, "", append([]string{"-destroy", "-auto-approve"}, s.varArgs...)...)
 		return err
 	})
+	if err != nil && ctx.Err() == nil && inModule.MatchString(err.Error()) {
+		return fmt.Errorf("%w\na deletion uses the files and variables of the last `up`, so run `up` after mending them", err)
+	}
+	return err
 }

@@ -21,7 +21,9 @@ var (
 	resourceID  = regexp.MustCompile(` \[\w+=.*\]`)
 	// quotedLine is a diagnostic's excerpt, which may be from a file of secrets.
 	quotedLine = regexp.MustCompile(`(?m)^ *\d+: .*$`)
-	lockID     = regexp.MustCompile(`\bID:\s+([\w-]+)`)
+	// inModule finds a diagnostic that points into the module's files.
+	inModule = regexp.MustCompile(`\.(tf|tofu)(\.json)?:\d+: `)
+	lockID   = regexp.MustCompile(`\bID:\s+([\w-]+)`)
 )
 
 // withoutKeys drops the values that addresses and progress messages carry.
@@ -228,7 +230,9 @@ func (s *session) diagnose(t *transcript, d tfjson.Diagnostic) {
 	text = s.shown(text)
 	switch {
 	case d.Severity == tfjson.DiagnosticSeverityError:
-		t.errors = append(t.errors, text)
+		if !slices.Contains(t.errors, text) {
+			t.errors = append(t.errors, text)
+		}
 	case slices.Contains([]string{
 		"Deprecated flag: -state", "Resource targeting is in effect", "Applied changes may be incomplete",
 	}, d.Summary):

@@ -90,6 +90,9 @@ func destruction(op nodes.Op) string {
 // changeValues gives the text after a change's path, or rows to go below it.
 func changeValues(change nodes.Change, depth int) (string, []row) {
 	switch {
+	case change.Secret && len(change.Fields) > 0:
+		// Each field says so for itself.
+		return "", nil
 	case change.Secret && change.Unknown:
 		return "(secret) (known after apply)", nil
 	case change.Secret:
