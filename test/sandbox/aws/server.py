@@ -143,9 +143,9 @@ def template_volume_replaces_the_default(
 @corrects(key_api.KeyPairs, "delete_key_pair")
 def key_pair_is_deleted_by_id(stock: Method, request: Any) -> Any:
     """kops gives the id, which moto ignores while reporting success."""
-    for pair in list(request.ec2_backend.keypairs.values()):
+    for pair in list(request.ec2_backend.key_pairs.values()):
         if pair.id == request._get_param("KeyPairId"):
-            request.ec2_backend.delete_key_pair(pair.name)
+            request.ec2_backend.delete_key_pair(pair.key_name)
     return stock(request)
 
 
