@@ -153,6 +153,9 @@ func (s *session) runPlan(ctx context.Context, file string, targets []string) (*
 	var heard *transcript
 	err := s.whenReady(ctx, func() (err error) {
 		heard, err = s.stream(ctx, "plan", append(args, "-detailed-exitcode")...)
+		if len(heard.rejected) > 0 && len(heard.rejected) == len(heard.errors) {
+			return errors.Join(heard.rejected...)
+		}
 		if proc.ExitCode(err) != 2 || len(heard.errors) > 0 || ctx.Err() != nil {
 			return err
 		}

@@ -14,13 +14,15 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/orchestrate/orchestrate/internal/proc"
+	"github.com/orchestrate/orchestrate/nodes"
 )
 
 var (
 	instanceKey = regexp.MustCompile(`\["(\\.|[^"\\])*"\]`)
 	resourceID  = regexp.MustCompile(` \[\w+=.*\]`)
 	// quotedLine is a diagnostic's excerpt, which may be from a file of secrets.
-	quotedLine = regexp.MustCompile(`(?m)^ *\d+: .*$`)
+	quotedLine  = regexp.MustCompile(`(?m)^ *\d+: .*$`)
+	variableUse = regexp.MustCompile(`^var\.([^.\[]+)`)
 	// inModule finds a diagnostic that points into the module's files.
 	inModule = regexp.MustCompile(`\.(tf|tofu)(\.json)?:\d+: `)
 	lockID   = regexp.MustCompile(`\bID:\s+([\w-]+)`)
@@ -172,6 +174,8 @@ type transcript struct {
 	summarized       bool
 	tofuVersion      string
 	errors, warnings []string
+	// rejected has a refusal for each error that is the fault of a value in vars.
+	rejected []error
 }
 
 // stream runs plan or apply. Only the messages' text is logged: their other
@@ -216,12 +220,30 @@ func (s *session) hear(t *transcript, line string) {
 	s.log(m.Text)
 }
 
+// rejectedVariable names the entry of vars that broke a validation rule. A rule
+// that reads anything else may pass once an upstream node has run.
+func (s *session) rejectedVariable(d tfjson.Diagnostic) (name string, ok bool) {
+	if d.Summary != "Invalid value for variable" || d.Snippet == nil {
+		return "", false
+	}
+	for _, value := range d.Snippet.Values {
+		match := variableUse.FindStringSubmatch(value.Traversal)
+		if match == nil || name != "" && name != match[1] {
+			return "", false
+		}
+		name = match[1]
+	}
+	_, ok = s.module.Vars[name]
+	return name, ok
+}
+
 func (s *session) diagnose(t *transcript, d tfjson.Diagnostic) {
 	text := d.Summary
 	if d.Address != "" {
 		text = d.Address + ": " + text
 	}
-	if d.Range != nil {
+	// The file that carries vars is ours, and gone by the time anyone reads this.
+	if d.Range != nil && !strings.HasSuffix(d.Range.Filename, "-vars.tfvars.json") {
 		text = fmt.Sprintf("%s:%d: %s", d.Range.Filename, d.Range.Start.Line, text)
 	}
 	if detail := strings.TrimSpace(d.Detail); detail != "" {
@@ -232,6 +254,9 @@ func (s *session) diagnose(t *transcript, d tfjson.Diagnostic) {
 	case d.Severity == tfjson.DiagnosticSeverityError:
 		if !slices.Contains(t.errors, text) {
 			t.errors = append(t.errors, text)
+			if name, ok := s.rejectedVariable(d); ok {
+				t.rejected = append(t.rejected, nodes.Refuse(s.module.field("vars", name), "variable %q: %s", name, text))
+			}
 		}
 	case slices.Contains([]string{
 		"Deprecated flag: -state", "Resource targeting is in effect", "Applied changes may be incomplete",
