@@ -91,6 +91,9 @@ func (e *Engine) chosenForUp(names []string) (map[string]bool, error) {
 		}
 		return map[string]bool{e.Only: true}, nil
 	}
+	if e.Dependents && len(e.Targets) == 0 {
+		return nil, errors.New("--dependents adds to --target; name a target, or leave it out")
+	}
 	if len(e.Targets) > 0 {
 		var err error
 		if names, err = match("--target", e.Targets, names); err != nil {
