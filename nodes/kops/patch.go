@@ -65,7 +65,7 @@ func patchObject(path nodes.Path, live, want object, had shape) object {
 		fields, isObject := result[name].(object)
 		rest := patchObject(data.Below(path, name), fields, nil, inner)
 		// An empty alternative still says which one is chosen.
-		if isObject && len(inner) > 0 && (len(rest) > 0 || isAlternative(path, name)) {
+		if isObject && (len(rest) > 0 || len(inner) > 0 && isAlternative(path, name)) {
 			result[name] = rest
 		} else {
 			delete(result, name)

@@ -27,6 +27,8 @@ func TestPatch(t *testing.T) {
 	for _, c := range []struct{ name, live, had, want, result string }{
 		{"fields never set are kept", `{a: 1, b: {c: 2}}`, `{}`, `{b: {d: 3}}`, `{a: 1, b: {c: 2, d: 3}}`},
 		{"a removed field goes, and its neighbour stays", `{b: {c: 2, d: 3}}`, `{b: {d: 3}}`, `{}`, `{b: {c: 2}}`},
+		{"an object that was set empty keeps what was never set", `{b: {c: 2}}`, `{b: {}}`, `{}`, `{b: {c: 2}}`},
+		{"an object that was set empty and is empty goes", `{b: {}}`, `{b: {}}`, `{}`, `{}`},
 		{"an emptied object goes", `{b: {d: 3}}`, `{b: {d: 3}}`, `{}`, `{}`},
 		{"null removes a default", `{a: 1, b: 2}`, `{}`, `{a: null}`, `{b: 2}`},
 		{"a list is replaced", `{a: [1, 2]}`, `{}`, `{a: [3]}`, `{a: [3]}`},
