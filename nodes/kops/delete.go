@@ -23,6 +23,11 @@ func (driver) Delete(ctx context.Context, req *nodes.Request) error {
 	if err != nil {
 		return err
 	}
+	if stored != nil {
+		if err := s.checkNotNamesake(ctx); err != nil {
+			return err
+		}
+	}
 	if s.memo.Terraform != nil && s.memo.Stage != destroyed {
 		if stored == nil {
 			return errors.New("the cluster is gone from its state store, without which what Terraform made for it cannot be destroyed; " +
@@ -39,4 +44,18 @@ func (driver) Delete(ctx context.Context, req *nodes.Request) error {
 		}
 	}
 	return os.RemoveAll(s.accessDir())
+}
+
+// checkNotNamesake refuses to delete a cluster that has taken the recorded one's
+// place. A half-deleted one may give no kubeconfig, and must stay deletable.
+func (s *session) checkNotNamesake(ctx context.Context) error {
+	if s.memo.Authority == "" {
+		return nil
+	}
+	authority, err := s.writeKubeconfig(ctx)
+	if err == nil && authority != s.memo.Authority {
+		return nodes.Refuse(nodes.Path{"name"}, "the store's %s has another CA than the recorded cluster; "+
+			"if its CA was rotated, run up first, and if it is another cluster, run `orchestrate state forget`", s.in.Name)
+	}
+	return nil
 }

@@ -117,6 +117,9 @@ func (p *planner) observe(ctx context.Context) (err error) {
 	if !p.built && p.memo.Stage == running && p.memo.Authority != "" {
 		return nodes.Refuse(nodes.Path{"stateStore"}, "the store has the cluster's spec but not its keys, and new keys would cut off every machine; restore them from a backup")
 	}
+	if p.built && p.memo.Authority != "" && authority != p.memo.Authority {
+		p.plan.Warnings = append(p.plan.Warnings, "the cluster's CA is not the recorded one: it was rotated, or this is another cluster of the same name")
+	}
 	p.memo.Name, p.memo.Store, p.memo.Target, p.memo.Authority = p.in.Name, p.in.StateStore, p.in.Target, authority
 	return nil
 }
@@ -226,9 +229,17 @@ func (p *planner) planRoll(ctx context.Context) error {
 		p.plan.Changes = append(p.plan.Changes, nodes.Change{Path: "upgrade", Op: nodes.Run, Detail: "the control plane is updated and rolled before the workers"})
 	}
 	for _, name := range rollOrder(p.desired, slices.Collect(maps.Keys(p.rolls))) {
-		p.plan.Changes = append(p.plan.Changes, nodes.Change{Path: "roll " + name, Op: nodes.Run, Detail: p.rolls[name]})
+		p.plan.Changes = append(p.plan.Changes, p.rollChange(name))
 	}
 	return nil
+}
+
+func (p *planner) rollChange(group string) nodes.Change {
+	change := nodes.Change{Path: "roll " + group, Op: nodes.Run, Detail: p.rolls[group]}
+	if p.cloudOnly() {
+		change.Detail += "; they are replaced without a drain or validation"
+	}
+	return change
 }
 
 func (p *planner) conclude(ctx context.Context) (err error) {

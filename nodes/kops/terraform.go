@@ -2,6 +2,7 @@ package kops
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -94,7 +95,7 @@ func (p *planner) planTerraform(ctx context.Context, rehearsal store) error {
 	if err != nil {
 		return err
 	}
-	if err := p.checkOwnership(found); err != nil {
+	if err := cmp.Or(p.checkOwnership(found), p.checkSoleTenant(found)); err != nil {
 		return err
 	}
 	p.memo.Terraform = &found.Record
@@ -117,6 +118,23 @@ func (p *planner) checkOwnership(found *tf.Plan) error {
 	}
 	return nodes.Refuse(nodes.Path{"target"}, "the cluster exists, but the Terraform state has none of its resources; "+
 		"name the backend that has them, in overlay and terraform.backendConfig, or use target \"direct\" if kops made them itself")
+}
+
+// controlPlaneAddress matches kops's name for a control-plane group on AWS, which
+// ends with the cluster's.
+var controlPlaneAddress = regexp.MustCompile(`^aws_autoscaling_group\.[\w-]+-masters-[\w-]+$`)
+
+// checkSoleTenant refuses a state that holds another cluster, which applying
+// this one's files would destroy.
+func (s *session) checkSoleTenant(found *tf.Plan) error {
+	for _, change := range found.Changes {
+		ours := strings.HasSuffix(change.Path, "-masters-"+hyphenate(s.in.Name))
+		if change.Destructive && controlPlaneAddress.MatchString(change.Path) && !ours {
+			return nodes.Refuse(nodes.Path{"terraform"}, "the Terraform state holds another cluster, and applying would destroy it (%s); "+
+				"give %s a state of its own, with terraform.backendConfig or terraform.workspace", change.Path, s.in.Name)
+		}
+	}
+	return nil
 }
 
 func (p *planner) addTerraformChanges(found *tf.Plan) {
@@ -194,6 +212,9 @@ func (a applier) applyTerraform(ctx context.Context, controlPlaneOnly bool) (err
 	module := a.module(a.overlay, a.generated)
 	found, err := module.Plan(ctx, options)
 	if err != nil {
+		return err
+	}
+	if err := a.checkSoleTenant(found); err != nil {
 		return err
 	}
 	for _, change := range found.Changes {
