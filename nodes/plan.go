@@ -91,6 +91,9 @@ type Refusal struct {
 	// and the node's name, so Message repeats neither.
 	Field   Path
 	Message string
+	// Provisional means that an upstream node's write may remove the cause. While
+	// one is pending, the node is deferred and the run goes ahead.
+	Provisional bool
 }
 
 func (r *Refusal) Error() string { return r.Message }

@@ -83,7 +83,7 @@ package schemas
 		configMaps: [string]: {
 			// The ConfigMap's name.
 			name: string
-			// Its entries, which are secret if any parameter is.
+			// Its entries. Those that may derive from a secret parameter are secret.
 			data: [string]: string
 		}
 		// The PersistentVolumeClaims, by name, including any that a scale-down left.

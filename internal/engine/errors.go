@@ -65,6 +65,12 @@ func refusesCluster(err error) bool {
 	return errors.As(err, &refusal) && nodes.Path{clusterField}.Covers(refusal.Field)
 }
 
+// upstreamMayMend reports whether an error in planning may pass once an upstream node has run.
+func upstreamMayMend(err error) bool {
+	var refusal *nodes.Refusal
+	return !isRefusal(err) || refusesCluster(err) || errors.As(err, &refusal) && refusal.Provisional
+}
+
 // safely turns a panic into an error, so that running work is still recorded.
 func safely(work func() error) (err error) {
 	defer func() {

@@ -183,7 +183,7 @@ func (e *Engine) forecast(ctx context.Context, m *member) (err error) {
 	p.decision, err = e.decide(ctx, m, p.inputs, true)
 	if err != nil {
 		// What the plan lacks may be what an upstream node is about to make.
-		if (m.stirred || e.followsError(m)) && ctx.Err() == nil && (!isRefusal(err) || refusesCluster(err)) {
+		if (m.stirred || e.followsError(m)) && ctx.Err() == nil && upstreamMayMend(err) {
 			p.report.Notes = []string{"planned once its upstream is applied; for now: " + err.Error()}
 			return nil
 		}

@@ -114,3 +114,10 @@ func refersOutside(c *chart.Chart) bool {
 }
 
 var remoteReference = regexp.MustCompile(`"\$ref"\s*:\s*"[^#]`)
+
+// readsCluster reports whether the rendering may depend on what the cluster has.
+func (c *chartFiles) readsCluster() bool {
+	return slices.ContainsFunc(c.files, func(file *common.File) bool {
+		return strings.HasSuffix(file.Name, ".tgz") || bytes.Contains(file.Data, []byte(".Capabilities")) || bytes.Contains(file.Data, []byte("lookup "))
+	})
+}

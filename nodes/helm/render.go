@@ -65,7 +65,10 @@ func (s *site) newRenderer(files *chartFiles, revision int, upgrade bool) (*rend
 		return nil, fmt.Errorf("reading the cluster's capabilities: %w", err)
 	}
 	if needs, has := loaded.Metadata.KubeVersion, r.capabilities.KubeVersion.String(); needs != "" && !chartutil.IsCompatibleRange(needs, has) {
-		return nil, refuseChart("the chart needs Kubernetes %s, and the cluster runs %s", needs, has)
+		return nil, &nodes.Refusal{
+			Field: nodes.Path{"chart"}, Provisional: true,
+			Message: fmt.Sprintf("the chart needs Kubernetes %s, and the cluster runs %s", needs, has),
+		}
 	}
 	return r, nil
 }
@@ -102,7 +105,7 @@ func (r *renderer) render(ctx context.Context, values map[string]any, trial bool
 	}
 	files, err := templates.RenderWithContext(ctx, loaded, scope)
 	if err != nil {
-		return nil, refuseChart("%v", err)
+		return nil, &nodes.Refusal{Field: nodes.Path{"chart"}, Message: err.Error(), Provisional: r.chart.readsCluster()}
 	}
 	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, "NOTES.txt") })
 	hooks, manifests, err := releaseutil.SortManifests(files, nil, releaseutil.InstallOrder)

@@ -3,8 +3,10 @@ package kudo
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
 	kudolabels "github.com/kudobuilder/kudo/pkg/util/kudo"
@@ -190,11 +192,42 @@ func (n *node) outputs(found *objects, spec *kudoapi.OperatorVersionSpec, given 
 	for name, value := range live {
 		outputs.Data[name] = value
 	}
-	// A template can render a secret parameter into any ConfigMap, in any encoding.
 	if len(outputs.Secret) > 0 {
+		public := publicTexts(spec, given, n.memo.Secret)
 		for _, configMap := range found.configMaps.Items {
-			outputs.Secret = append(outputs.Secret, nodes.Path{"configMaps", configMap.Name, "data"})
+			outputs.Secret = append(outputs.Secret, secretEntries(&configMap, public)...)
 		}
 	}
 	return outputs, err
+}
+
+// publicTexts returns the templates and the parameters that are not secret.
+func publicTexts(spec *kudoapi.OperatorVersionSpec, given map[string]string, secret []string) []string {
+	texts := slices.Collect(maps.Values(spec.Templates))
+	for name, value := range kudopkg.Effective(spec, given) {
+		if !slices.Contains(secret, name) {
+			texts = append(texts, value)
+		}
+	}
+	return texts
+}
+
+// secretEntries lists what a template may have rendered from a secret parameter, in
+// any encoding: all that is not copied from a public text. Secret values are masked
+// in every message, so a plain word must not count as one.
+func secretEntries(configMap *corev1.ConfigMap, public []string) []nodes.Path {
+	isPublic := func(text string) bool {
+		return slices.ContainsFunc(public, func(source string) bool { return strings.Contains(source, text) })
+	}
+	var paths []nodes.Path
+	entries := nodes.Path{"configMaps", configMap.Name, "data"}
+	for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
+		if !isPublic(key) {
+			return []nodes.Path{entries}
+		}
+		if !isPublic(configMap.Data[key]) {
+			paths = append(paths, data.Below(entries, key))
+		}
+	}
+	return paths
 }

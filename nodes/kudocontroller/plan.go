@@ -154,7 +154,10 @@ func (p *planner) checkCluster(ctx context.Context) error {
 	account := ref{"v1", "ServiceAccount", p.inputs.Namespace, p.inputs.ServiceAccount}
 	found, err := p.get(ctx, account)
 	if found == nil && err == nil {
-		return nodes.Refuse(nodes.Path{"serviceAccount"}, "%s does not exist: create it first, or leave serviceAccount out", account)
+		return &nodes.Refusal{
+			Field: nodes.Path{"serviceAccount"}, Provisional: true,
+			Message: account.String() + " does not exist: depend on a node that makes it, or leave serviceAccount out",
+		}
 	}
 	return err
 }

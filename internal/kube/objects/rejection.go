@@ -63,7 +63,10 @@ func (s *Set) judge(st *step) error {
 	case !isMalformed(err):
 		return fmt.Errorf("%s: %w", st.ref, err)
 	case st.live == nil || !isOnlyImmutable(err):
-		return nodes.Refuse(st.wanted.Origin, "the cluster rejects %s: %s", st.ref, st.explain(err))
+		return &nodes.Refusal{
+			Field: st.wanted.Origin, Message: fmt.Sprintf("the cluster rejects %s: %s", st.ref, st.explain(err)),
+			Provisional: !s.isBuiltIn(st.ref), // An upstream node may be about to change its CRD.
+		}
 	case s.Recreates == nil:
 		return nodes.Refuse(st.wanted.Origin, "%s cannot be changed in place: %s; undo the change, or delete the object first", st.ref, st.explain(err))
 	case !s.Recreates(st.wanted.Unstructured):

@@ -104,13 +104,18 @@ func (s *Set) Place(wanted, crds []*Object) error {
 	return Distinct(wanted)
 }
 
-// notServed is a Refusal too if the kind's group is built in, so that no node can add it.
+func (s *Set) isBuiltIn(ref Ref) bool {
+	return ref.isCRD() || s.Cluster.Client.Scheme().IsGroupRegistered(ref.gvk().Group)
+}
+
+// notServed is a Refusal too if the kind is built in, so that only an upgrade could add it.
 func (s *Set) notServed(object *Object) error {
 	ref := RefOf(object.Unstructured)
-	if s.Cluster.Client.Scheme().IsGroupRegistered(ref.gvk().Group) {
-		return kube.Because(nodes.Refuse(object.Origin, "%s: %v kind %s in %s: check its spelling and version", ref, ErrNotServed, ref.Kind, ref.APIVersion), ErrNotServed)
+	err := fmt.Errorf("%s: %w kind %s in %s", ref, ErrNotServed, ref.Kind, ref.APIVersion)
+	if !s.isBuiltIn(ref) {
+		return fmt.Errorf("%w: check the spelling, or depend on the node that installs it", err)
 	}
-	return fmt.Errorf("%s: %w kind %s in %s: check the spelling, or depend on the node that installs it", ref, ErrNotServed, ref.Kind, ref.APIVersion)
+	return kube.Because(&nodes.Refusal{Field: object.Origin, Message: err.Error() + ": check its spelling and version", Provisional: true}, err)
 }
 
 // Distinct refuses an object that is listed twice.
