@@ -18,6 +18,8 @@ import (
 	"cuelang.org/go/cue/load"
 	"cuelang.org/go/cue/parser"
 	"cuelang.org/go/cue/token"
+
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 // The limits, which docs/environment.md states.
@@ -49,10 +51,7 @@ func readSources(path string, tags []string) (*sources, []*Error) {
 	if err != nil {
 		return nil, []*Error{{Message: fmt.Sprintf("finding the working directory: %v", err)}}
 	}
-	s := &sources{places: places{cwd}, dir: filepath.Clean(path), sums: map[string][sha256.Size]byte{}}
-	if !filepath.IsAbs(path) {
-		s.dir = filepath.Join(cwd, path)
-	}
+	s := &sources{places: places{cwd}, dir: localfs.Resolve(cwd, path), sums: map[string][sha256.Size]byte{}}
 	config := &load.Config{Tags: tags, ParseFile: s.parse}
 	args, problem := s.locate(path, config)
 	if problem != nil {

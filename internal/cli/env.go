@@ -16,6 +16,7 @@ import (
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/kinds"
+	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
 
@@ -54,7 +55,7 @@ func (a *app) load(ctx context.Context, path string) (*graph.Env, error) {
 	}
 	if isSavedPlan(path) {
 		return nil, fmt.Errorf("%s is a saved plan, not an environment; to apply it: %s",
-			path, shellLine([]string{"orchestrate", "up", "--plan", path}))
+			path, proc.ShellLine("orchestrate", "up", "--plan", path))
 	}
 	if env != nil {
 		all := kinds.New()

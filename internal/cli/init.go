@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/internal/starter"
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
@@ -57,7 +58,7 @@ func (a *app) initialize(dir string, withSchemas bool) error {
 		report += "Wrote " + ui.Line(path) + "\n"
 	}
 	if filepath.Clean(dir) != "." {
-		next = shellLine([]string{"cd", dir}) + " && " + next
+		next = proc.ShellLine("cd", dir) + " && " + next
 	}
 	_, err = fmt.Fprintf(a.stdout, "%s\nNext: %s\n", report, ui.Line(next))
 	return err

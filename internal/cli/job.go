@@ -9,6 +9,7 @@ import (
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/kinds"
+	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
@@ -87,7 +88,7 @@ func (a *app) mentionNeighbours(ctx context.Context, store *state.Store, name st
 
 // show runs work with its events on display.
 func (a *app) show(asJSON bool, again []string, work func() error) error {
-	reporter := ui.NewReporter(a.stdout, a.stderr, ui.Options{JSON: asJSON, Continue: a.masker.Mask(shellLine(again))})
+	reporter := ui.NewReporter(a.stdout, a.stderr, ui.Options{JSON: asJSON, Continue: a.masker.Mask(proc.ShellLine(again...))})
 	a.reporter.Store(reporter)
 	defer func() {
 		a.reporter.Store(nil)
@@ -112,17 +113,4 @@ func (a *app) repeat(command string, args []string, selection engine.Selection, 
 		words = append(words, "--only", selection.Only)
 	}
 	return append(words, more...)
-}
-
-// shellLine quotes words for a POSIX shell.
-func shellLine(words []string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=./:,@"
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if word == "" || strings.Trim(word, plain) != "" {
-			word = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-		quoted[i] = word
-	}
-	return strings.Join(quoted, " ")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
 
@@ -76,7 +77,7 @@ func (c *planCommand) run(ctx context.Context, args []string) error {
 			if err := savePlan(e, plan, c.out); err != nil {
 				return fmt.Errorf("saving the plan: %w", err)
 			}
-			c.say("Saved. To apply it: %s", shellLine(c.repeat("up", args, engine.Selection{}, "--plan", c.out)))
+			c.say("Saved. To apply it: %s", proc.ShellLine(c.repeat("up", args, engine.Selection{}, "--plan", c.out)...))
 		}
 		if c.detailed && plan.Pending() {
 			return exitCode(exitPending)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
 
@@ -26,18 +27,7 @@ func savePlan(e *engine.Engine, plan *engine.Plan, path string) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, text, 0o600)
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".plan-*")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(text)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return err
+	return localfs.Replace(path, text)
 }
 
 // checkPlanPath refuses, before the work of planning, a place where a plan cannot

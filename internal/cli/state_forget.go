@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
 
@@ -92,8 +93,7 @@ func (c *stateForgetCommand) warn(record *state.Record, dependents []*state.Reco
 // so that it is still deleted before what it needed through that node.
 func bypassing(dependent state.Record, forgotten *state.Record) *state.Record {
 	merge := func(a, b []string) []string {
-		ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-		return slices.DeleteFunc(ids, func(id string) bool { return id == dependent.ID })
+		return slices.DeleteFunc(data.Union(a, b), func(id string) bool { return id == dependent.ID })
 	}
 	dependent.Needs = merge(dependent.Needs, forgotten.Needs)
 	if slices.Contains(dependent.Hosts, forgotten.ID) {

@@ -46,9 +46,33 @@ func Text(value any) string {
 }
 
 // Digest is the SHA-256 of a value's JSON, in hexadecimal.
-func Digest(value any) string {
-	sum := sha256.Sum256([]byte(Text(value)))
+func Digest(value any) string { return Checksum([]byte(Text(value))) }
+
+// Checksum is the SHA-256 of some bytes, in hexadecimal.
+func Checksum(content []byte) string {
+	sum := sha256.Sum256(content)
 	return hex.EncodeToString(sum[:])
+}
+
+// Union returns the sorted, distinct strings of the lists.
+func Union(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// Fields returns the sorted names in the struct at a path, those whose values are
+// not known yet included.
+func Fields(values nodes.Values, path ...string) []string {
+	value, _ := values.Get(path...)
+	fields, _ := value.(map[string]any)
+	names := slices.Collect(maps.Keys(fields))
+	for _, unknown := range values.Unknown {
+		if len(unknown) > len(path) && nodes.Path(path).Covers(unknown) {
+			names = append(names, unknown[len(path)])
+		}
+	}
+	return Union(names)
 }
 
 // Equal compares plain data. Numbers are equal by value, however spelt.

@@ -1,7 +1,6 @@
 package data
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 
@@ -55,8 +54,8 @@ func (d differ) at(path nodes.Path) {
 // keys returns the fields to descend into, or none if path is compared whole.
 // The keys of a secret struct are secret too.
 func (d differ) keys(path nodes.Path, before any, had bool, after any, has bool) []string {
-	oldFields, wasStruct := before.(map[string]any)
-	newFields, isStruct := after.(map[string]any)
+	_, wasStruct := before.(map[string]any)
+	_, isStruct := after.(map[string]any)
 	covers := func(mark nodes.Path) bool { return mark.Covers(path) }
 	if slices.ContainsFunc(slices.Concat(d.to.Unknown, d.to.Secret, d.from.Secret), covers) {
 		return nil
@@ -72,12 +71,5 @@ func (d differ) keys(path nodes.Path, before any, had bool, after any, has bool)
 	if had && !wasStruct || has && !isStruct {
 		return nil
 	}
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(oldFields)), maps.Keys(newFields))
-	for _, unknown := range d.to.Unknown {
-		if path.Covers(unknown) {
-			keys = append(keys, unknown[len(path)])
-		}
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return Union(Fields(nodes.Values{Data: d.from.Data}, path...), Fields(d.to, path...))
 }

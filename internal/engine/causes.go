@@ -126,7 +126,7 @@ func (e *Engine) explainInputs(m *member, from nodes.Values, edited func(cause, 
 		}
 		edit := e.describeEdit(change, connection)
 		if len(sources) > 0 {
-			edit += " ← " + strings.Join(union(sources), ", ")
+			edit += " ← " + strings.Join(data.Union(sources), ", ")
 		}
 		edited(change.Path+edit, path[min(len(path)-1, 1):].String()+edit)
 	})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -44,7 +45,7 @@ func (e *Engine) awaitChecks(ctx context.Context, req *nodes.Request, checks nod
 		case last == nil || last.Error() != err.Error():
 			req.Progress(err.Error())
 		}
-		if last = err; !sleep(ctx, pause) {
+		if last = err; !await.Sleep(ctx, pause) {
 			return last
 		}
 	}
@@ -59,7 +60,7 @@ func (t *turn) soak(ctx context.Context, checks nodes.Values) error {
 	req := t.request(t.m.Node, t.record.ID, t.d.req.Inputs, &t.record)
 	pause := min(max(t.m.Soak/20, shortestPause), longestPause)
 	for start := time.Now(); time.Since(start) < t.m.Soak; {
-		if !sleep(ctx, min(pause, t.m.Soak-time.Since(start))) {
+		if !await.Sleep(ctx, min(pause, t.m.Soak-time.Since(start))) {
 			return errors.New("interrupted while soaking")
 		}
 		err := within(ctx, t.m.Timeout, func(ctx context.Context) error {
@@ -73,14 +74,4 @@ func (t *turn) soak(ctx context.Context, checks nodes.Values) error {
 		}
 	}
 	return nil
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }

@@ -43,10 +43,3 @@ func reach(start []string, next func(string) []string) map[string]bool {
 }
 
 func sortedKeys[V any](set map[string]V) []string { return slices.Sorted(maps.Keys(set)) }
-
-// union returns the sorted, distinct strings of the lists.
-func union(lists ...[]string) []string {
-	all := slices.Concat(lists...)
-	slices.Sort(all)
-	return slices.Compact(all)
-}

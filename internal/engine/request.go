@@ -109,8 +109,7 @@ func (e *Engine) rewritten(m *member, prior *state.Record) []string {
 			}
 		}
 	}
-	slices.Sort(fields)
-	return slices.Compact(fields)
+	return data.Union(fields)
 }
 
 // inherit starts m's account of writes from those of its upstream nodes.

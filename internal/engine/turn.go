@@ -178,10 +178,10 @@ func (t *turn) intend(ctx context.Context) error {
 	record.Wires = t.wires(m, d.req.Inputs)
 	record.Protect, record.OnDelete, record.Timeout = m.Protect, m.OnDelete, m.Timeout.String()
 	// Until the node is healthy it may still use, and own, what it did before.
-	record.Needs = union(record.Needs, t.needs())
-	record.Claims = union(record.Claims, d.plan.Claims)
+	record.Needs = data.Union(record.Needs, t.needs())
+	record.Claims = data.Union(record.Claims, d.plan.Claims)
 	// A node stays in its cluster even when the file stops saying who made it.
-	record.Hosts = slices.DeleteFunc(union(record.Hosts, ids(t.hosts(m))), func(id string) bool { return t.ledger.get(id) == nil })
+	record.Hosts = slices.DeleteFunc(data.Union(record.Hosts, ids(t.hosts(m))), func(id string) bool { return t.ledger.get(id) == nil })
 	m.id = record.ID
 	t.arm(ctx, d.req, record)
 	if writes {
@@ -215,7 +215,7 @@ func ids(members []*member) []string {
 	for _, m := range members {
 		ids = append(ids, m.id)
 	}
-	return union(ids)
+	return data.Union(ids)
 }
 
 // converge writes the node if need be, and waits for it and for its checks,
@@ -262,7 +262,7 @@ func (t *turn) converge(ctx context.Context, action nodes.Action) (checks nodes.
 // settle records that the node is healthy, which releases its dependents.
 func (t *turn) settle(ctx context.Context) error {
 	m, record := t.m, &t.record
-	record.Phase, record.Needs, record.Claims = state.Healthy, t.needs(), union(t.d.plan.Claims)
+	record.Phase, record.Needs, record.Claims = state.Healthy, t.needs(), data.Union(t.d.plan.Claims)
 	if !t.d.trusted {
 		record.Confirmed = m.written
 	}

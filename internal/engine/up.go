@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
 
@@ -121,7 +122,7 @@ func (e *Engine) recordSettings(ctx context.Context) error {
 // nodes drop their edges one by one, over several runs if some fail.
 func outlasting(record state.Record, dependents map[string][]string) state.Record {
 	downstream := reach(dependents[record.ID], func(id string) []string { return dependents[id] })
-	record.Outlasts = slices.DeleteFunc(union(record.Outlasts, sortedKeys(downstream)), func(id string) bool { return id == record.ID })
+	record.Outlasts = slices.DeleteFunc(data.Union(record.Outlasts, sortedKeys(downstream)), func(id string) bool { return id == record.ID })
 	return record
 }
 
@@ -129,7 +130,7 @@ func outlasting(record state.Record, dependents map[string][]string) state.Recor
 func dependentsOf(records []*state.Record) map[string][]string {
 	dependents := map[string][]string{}
 	for _, record := range records {
-		for _, id := range union(record.Needs, record.Hosts) {
+		for _, id := range data.Union(record.Needs, record.Hosts) {
 			dependents[id] = append(dependents[id], record.ID)
 		}
 	}

@@ -1,7 +1,6 @@
 package export
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -89,15 +88,7 @@ func (s *sheet) keys(path nodes.Path, value any) []string {
 		}
 		return keys
 	}
-	fields, _ := value.(map[string]any)
-	keys = slices.Collect(maps.Keys(fields))
-	for _, unknown := range s.values.Unknown {
-		if len(unknown) > len(path) && path.Covers(unknown) {
-			keys = append(keys, unknown[len(path)])
-		}
-	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return data.Fields(s.values, path...)
 }
 
 func (s *sheet) add(path nodes.Path) *field {

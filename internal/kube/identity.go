@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -166,7 +167,7 @@ func (c *Cluster) UID(ctx context.Context) (string, error) {
 			c.noteUID(string(namespace.UID))
 			return string(namespace.UID), nil
 		}
-		if !IsTransient(err) || time.Now().After(giveUp) || !sleep(ctx, identifyPatience/4) {
+		if !IsTransient(err) || time.Now().After(giveUp) || !await.Sleep(ctx, identifyPatience/4) {
 			return "", c.explainUnidentified(err)
 		}
 	}

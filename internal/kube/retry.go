@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -66,7 +67,7 @@ func Retry(ctx context.Context, req *nodes.Request, attempt func() error) error 
 			progress(req, "retrying: "+err.Error())
 		}
 		last = err
-		if !sleep(ctx, pause) {
+		if !await.Sleep(ctx, pause) {
 			return ended(ctx, last)
 		}
 	}
@@ -87,15 +88,5 @@ func (e causedError) Unwrap() []error { return []error{e.err, e.cause} }
 func progress(req *nodes.Request, step string) {
 	if req.Progress != nil {
 		req.Progress(step)
-	}
-}
-
-// sleep reports false if the context ended first.
-func sleep(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }

@@ -15,6 +15,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -150,7 +151,7 @@ func (s spec) fromKubeconfig(dir string) (*rest.Config, error) {
 	rules := &clientcmd.ClientConfigLoadingRules{Precedence: ambientKubeconfigs()}
 	source := "the kubeconfig (" + strings.Join(rules.Precedence, ", ") + ")"
 	if s.Kubeconfig != "" {
-		rules.ExplicitPath = resolvePath(dir, s.Kubeconfig)
+		rules.ExplicitPath = localfs.ResolveHome(dir, s.Kubeconfig)
 		source = "kubeconfig " + s.Kubeconfig
 	}
 	file, err := rules.Load()
@@ -187,19 +188,7 @@ func ambientKubeconfigs() []string {
 	if list := os.Getenv(clientcmd.RecommendedConfigPathEnvVar); list != "" {
 		return filepath.SplitList(list)
 	}
-	return []string{resolvePath("", "~/.kube/config")}
-}
-
-func resolvePath(dir, path string) string {
-	if below, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			return filepath.Join(home, below)
-		}
-	}
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
+	return []string{localfs.ResolveHome("", "~/.kube/config")}
 }
 
 // WithClusterOutput returns outputs with the node's cluster passed through as

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -66,7 +67,7 @@ func (c *Cluster) Wait(ctx context.Context, req *nodes.Request, watches []Watch,
 		case <-time.After(resync):
 		case <-ctx.Done():
 		}
-		if ctx.Err() != nil || !sleep(ctx, pace-time.Since(began)) {
+		if ctx.Err() != nil || !await.Sleep(ctx, pace-time.Since(began)) {
 			return ended(ctx, errors.New("still waiting for "+last))
 		}
 	}
@@ -89,7 +90,7 @@ func (c *Cluster) notify(ctx context.Context, w Watch, changed chan<- struct{}) 
 			}
 			stream.Stop()
 		}
-		if !sleep(ctx, pause) {
+		if !await.Sleep(ctx, pause) {
 			return
 		}
 	}

@@ -2,16 +2,16 @@ package kudopkg
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 // A DownloadError is a failure of the network or a server, as opposed to a fault
@@ -42,7 +42,7 @@ func shown(address *url.URL) string {
 }
 
 func (l *Loader) download(ctx context.Context, address *url.URL) ([]byte, error) {
-	return l.downloads.get(address.String(), func() ([]byte, error) {
+	return l.downloads.Get(address.String(), func() ([]byte, error) {
 		body, err := get(ctx, address)
 		if failed, ok := errors.AsType[*url.Error](err); ok {
 			err = failed.Err
@@ -75,11 +75,6 @@ func get(ctx context.Context, address *url.URL) ([]byte, error) {
 	return readLimited(response.Body)
 }
 
-func digestOf(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
-}
-
 var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
 
 // parseDigest returns the bare hexadecimal form. An empty digest stays empty.
@@ -104,17 +99,12 @@ func (c cache) read(digest string) []byte {
 		return nil
 	}
 	archive, err := readFile(c.path(digest))
-	if err != nil || digestOf(archive) != digest {
+	if err != nil || data.Checksum(archive) != digest {
 		return nil
 	}
 	return archive
 }
 
-// write needs no lock or rename: read ignores a file that is half written.
 func (c cache) write(archive []byte) error {
-	name := c.path(digestOf(archive))
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	return os.WriteFile(name, archive, 0o600)
+	return localfs.Replace(c.path(data.Checksum(archive)), archive)
 }

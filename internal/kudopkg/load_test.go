@@ -15,6 +15,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/orchestrate/orchestrate/internal/data"
 )
 
 // operator returns the files of a package, below dir.
@@ -197,7 +199,7 @@ func (r *repository) publish(t *testing.T, tasks string, versions ...string) {
 	for _, version := range versions {
 		archive := tgz(t, operator("", "db", version, tasks))
 		r.files.Store("/"+version+".tgz", archive)
-		index += fmt.Sprintf("  - {operatorVersion: %s, urls: [dead.tgz, %[1]s.tgz], digest: %q}\n", version, digestOf(archive))
+		index += fmt.Sprintf("  - {operatorVersion: %s, urls: [dead.tgz, %[1]s.tgz], digest: %q}\n", version, data.Checksum(archive))
 	}
 	r.files.Store("/index.yaml", []byte(index))
 }

@@ -7,14 +7,14 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 // maxDepth bounds a chain of operators that depend on one another.
@@ -81,9 +81,9 @@ type Options struct {
 // A Loader reads each directory, archive and index at most once, so all nodes of
 // a command see the same content. The zero value is ready, and safe to share.
 type Loader struct {
-	bundles   memoized[*Bundle]
-	downloads memoized[[]byte]
-	indexes   memoized[*index]
+	bundles   await.Once[string, *Bundle]
+	downloads await.Once[string, []byte]
+	indexes   await.Once[string, *index]
 }
 
 // Load returns the bundle that source names.
@@ -91,7 +91,7 @@ func (l *Loader) Load(ctx context.Context, source Source, options Options) (*Bun
 	if err := source.Check(); err != nil {
 		return nil, err
 	}
-	return l.bundles.get(data.Text([]any{source, options}), func() (*Bundle, error) {
+	return l.bundles.Get(data.Text([]any{source, options}), func() (*Bundle, error) {
 		r := &resolver{Loader: l, Options: options, repo: source.Repo, bundle: &Bundle{}}
 		if _, err := r.load(ctx, source, place{dir: options.Dir}, nil); err != nil {
 			return nil, err
@@ -196,9 +196,7 @@ func (p place) open(name string) (*Package, place, error) {
 		pkg, err := parse(p.archive.below(inner))
 		return pkg, place{p.archive, inner}, err
 	}
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(p.dir, name)
-	}
+	name = localfs.Resolve(p.dir, name)
 	info, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, p, errors.New("there is no such directory or archive")
@@ -225,25 +223,4 @@ func openArchive(archive []byte) (*Package, place, error) {
 	}
 	pkg, err := parse(unpacked)
 	return pkg, place{unpacked, "."}, err
-}
-
-// memoized remembers successes only, since a failure may be one node's timeout.
-type memoized[T any] struct{ entries sync.Map }
-
-func (m *memoized[T]) get(key string, compute func() (T, error)) (T, error) {
-	type entry struct {
-		sync.Mutex
-		done  bool
-		value T
-	}
-	found, _ := m.entries.LoadOrStore(key, &entry{})
-	e := found.(*entry)
-	e.Lock()
-	defer e.Unlock()
-	var err error
-	if !e.done {
-		e.value, err = compute()
-		e.done = err == nil
-	}
-	return e.value, err
 }

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/orchestrate/orchestrate/internal/data"
 )
 
 // A Pin is what a URL or a repository gave. It holds for as long as it satisfies
@@ -31,7 +33,7 @@ func (r *resolver) remote(ctx context.Context, source Source) (*Package, place, 
 	if source.URL != "" {
 		fetch = r.fromURL
 	}
-	origin := digestOf([]byte(address.String()))
+	origin := data.Checksum([]byte(address.String()))
 	archive, err := fetch(ctx, source, address, origin)
 	if err != nil {
 		return nil, place{}, err
@@ -40,7 +42,7 @@ func (r *resolver) remote(ctx context.Context, source Source) (*Package, place, 
 	if err != nil {
 		return nil, at, fmt.Errorf("%s: %w", cmp.Or(source.Name, shown(address)), err)
 	}
-	pin := Pin{origin, pkg.Name(), pkg.Spec.Version, pkg.Spec.AppVersion, digestOf(archive)}
+	pin := Pin{origin, pkg.Name(), pkg.Spec.Version, pkg.Spec.AppVersion, data.Checksum(archive)}
 	if source.Name != "" && !pin.satisfies(source) {
 		return nil, at, fmt.Errorf("the repository's archive for %s holds %s, which is not what its index says", source.Name, pkg.VersionName())
 	}
@@ -112,7 +114,7 @@ func (r *resolver) release(ctx context.Context, address *url.URL, source Source)
 	if err != nil {
 		return release{}, err
 	}
-	parsed, err := r.indexes.get(address.String(), func() (*index, error) { return parseIndex(text) })
+	parsed, err := r.indexes.Get(address.String(), func() (*index, error) { return parseIndex(text) })
 	if err != nil {
 		return release{}, fmt.Errorf("%s: %w", shown(address), err)
 	}
@@ -129,7 +131,7 @@ func (r *resolver) fetch(ctx context.Context, address *url.URL, digest, expectat
 	if err != nil {
 		return nil, err
 	}
-	if got := digestOf(archive); digest != "" && got != digest {
+	if got := data.Checksum(archive); digest != "" && got != digest {
 		return nil, fmt.Errorf("%s has sha256:%s, but %s", shown(address), got, fmt.Sprintf(expectation, digest))
 	}
 	if err := cache(r.CacheDir).write(archive); err != nil {

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/orchestrate/orchestrate/internal/await"
 )
 
 const lockInterval = 20 * time.Millisecond
@@ -34,10 +36,8 @@ func Acquire(ctx context.Context, path string, progress func(step string)) (*Loc
 			progress("waiting for " + other.String())
 			progress = nil
 		}
-		select {
-		case <-ctx.Done():
+		if !await.Sleep(ctx, lockInterval) {
 			return nil, fmt.Errorf("waiting for %s, which holds %s: %w", other, path, ctx.Err())
-		case <-time.After(lockInterval):
 		}
 	}
 }
@@ -93,11 +93,11 @@ func try(path string) (*Lock, holder, error) {
 // A holder is the process that took a lock, and its latest child. Zero is unknown.
 type holder struct{ parent, child int }
 
-func (h holder) gone() bool { return dead(h.parent) && dead(h.child) }
+func (h holder) gone() bool { return Gone(h.parent) && Gone(h.child) }
 
 func (h holder) String() string {
 	switch {
-	case h.child != 0 && dead(h.parent):
+	case h.child != 0 && Gone(h.parent):
 		return fmt.Sprintf("process %d, left running by an earlier run", h.child)
 	case h.parent != 0 && h.parent != os.Getpid():
 		return fmt.Sprintf("another run (process %d)", h.parent)
@@ -105,7 +105,8 @@ func (h holder) String() string {
 	return "other work under way"
 }
 
-func dead(pid int) bool { return pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
+// Gone reports whether a process of this machine is known to have ended.
+func Gone(pid int) bool { return pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
 
 // Held reports whether the lock at path is taken just now.
 func Held(path string) bool {

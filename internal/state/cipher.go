@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
 	"filippo.io/age"
 
 	"github.com/orchestrate/orchestrate/graph"
+	"github.com/orchestrate/orchestrate/internal/data"
 )
 
 // A keyring holds the random age keys that encrypt the data, newest first. The
@@ -135,7 +135,7 @@ func (c *cipher) useRecipients(keys []string) error {
 		}
 		c.recipients = append(c.recipients, parsed...)
 	}
-	c.audience = digest([]byte(strings.Join(slices.Compact(slices.Sorted(slices.Values(keys))), "\n")))
+	c.audience = digest([]byte(strings.Join(data.Union(keys), "\n")))
 	return nil
 }
 

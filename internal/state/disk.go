@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -32,25 +33,10 @@ func (d *disk) put(_ context.Context, name string, content []byte) error {
 	if err := makeDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	temp, err := os.CreateTemp(d.dir, tempPrefix)
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(writeDurably(temp, content), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(temp.Name()) // Or else the next session does.
+	if err := localfs.ReplaceVia(d.dir, tempPrefix, path, content); err != nil {
 		return err
 	}
 	return syncDir(filepath.Dir(path))
-}
-
-func writeDurably(file *os.File, content []byte) error {
-	if _, err := file.Write(content); err != nil {
-		return err
-	}
-	return file.Sync()
 }
 
 func syncDir(path string) error {
@@ -76,10 +62,7 @@ func makeDir(path string) error {
 }
 
 func (d *disk) remove(_ context.Context, name string) error {
-	if err := os.Remove(d.locate(name)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
+	return localfs.Remove(d.locate(name))
 }
 
 func (d *disk) list(_ context.Context, dir string) ([]string, error) {
@@ -129,7 +112,7 @@ func (w *diskWriter) append(_ context.Context, line []byte) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(writeDurably(file, line), file.Close())
+	return localfs.WriteAndClose(file, line)
 }
 
 func (w *diskWriter) replace(ctx context.Context, content []byte) error {

@@ -11,11 +11,12 @@ import (
 	"os/user"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 	"unicode"
 
 	"github.com/gofrs/flock"
+
+	"github.com/orchestrate/orchestrate/internal/proc"
 )
 
 const lockFile = "lock"
@@ -105,7 +106,7 @@ func (l *fileLock) fateOf(h *Holder) fate {
 			return running
 		}
 	}
-	if h.Processes != "" && h.Processes == l.holder.Processes && gone(h.PID) {
+	if h.Processes != "" && h.Processes == l.holder.Processes && proc.Gone(h.PID) {
 		return dead
 	}
 	return elsewhere
@@ -175,15 +176,13 @@ func (d *disk) lock(ctx context.Context, command string) (*fileLock, error) {
 func (l *fileLock) try() (taken bool, last Holder, err error) {
 	for range 100 {
 		taken, err = l.flock.TryLock()
-		if last = readHolder(l.holder.File); taken || err != nil || last.PID > 0 && !gone(last.PID) {
+		if last = readHolder(l.holder.File); taken || err != nil || last.PID > 0 && !proc.Gone(last.PID) {
 			break
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
 	return taken, last, err
 }
-
-func gone(pid int) bool { return pid > 0 && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) }
 
 // sign writes the holder over the last one, so that the seat is never absent.
 func (l *fileLock) sign() error {

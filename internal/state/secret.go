@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/orchestrate/orchestrate/graph"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 const maxSecretSize = 1 << 20
@@ -28,10 +28,8 @@ func ReadSecret(dir string, s graph.Secret) (string, error) {
 		return value, nil
 	case s.File == "":
 		return "", errors.New("set either env or file")
-	case filepath.IsAbs(s.File):
-		return readSecretFile(s.File)
 	default:
-		return readSecretFile(filepath.Join(dir, s.File))
+		return readSecretFile(localfs.Resolve(dir, s.File))
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/orchestrate/orchestrate/graph"
+	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -216,16 +217,7 @@ func (s *Store) explain(ctx context.Context, err error) error {
 		if s.remote() {
 			command = "aws s3 cp"
 		}
-		advice = fmt.Sprintf("To restore the last good copy, run this and then `orchestrate plan`:\n  %s %s %s", command, shellWord(good), shellWord(file))
+		advice = fmt.Sprintf("To restore the last good copy, run this and then `orchestrate plan`:\n  %s %s", command, proc.ShellLine(good, file))
 	}
 	return fmt.Errorf("state %s is damaged: %w\nIt was left as it is. %s", file, err, advice)
-}
-
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_./:-]+$`)
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

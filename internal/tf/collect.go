@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 // A collector reads files as a module's text leads to them. It follows symbolic
@@ -39,7 +41,7 @@ func (c *collector) include(name string) {
 		}
 	}
 	isState := strings.HasSuffix(name, ".tfstate")
-	if climbs >= strings.Count(c.dir, "/") || !isState && !exists(filepath.Join(c.dir, name)) || c.err != nil {
+	if climbs >= strings.Count(c.dir, "/") || !isState && !localfs.Exists(filepath.Join(c.dir, name)) || c.err != nil {
 		return
 	}
 	c.climbs = max(c.climbs, climbs)
@@ -103,7 +105,7 @@ func leftOut(name string) bool {
 	default:
 		// The last finds our own cache, which CI jobs often keep in the checkout.
 		return strings.HasSuffix(base, ".tfstate") || strings.Contains(base, ".tfstate.") ||
-			exists(filepath.Join(name, cacheTag))
+			localfs.Exists(filepath.Join(name, cacheTag))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -103,7 +104,7 @@ func (s *session) keepErroredState() error {
 		root = listed.Root
 	}
 	name := filepath.Join(s.slot, "files", root, erroredFile)
-	if !exists(name) {
+	if !localfs.Exists(name) {
 		return nil
 	}
 	return errors.Join(os.Chmod(name, 0o600), os.Rename(name, filepath.Join(s.module.workDir(), erroredFile)))
@@ -153,7 +154,7 @@ func (s *session) findRescued(ctx context.Context) (*incoming, error) {
 // store copies an incoming state to the module's place.
 func (s *session) store(ctx context.Context, in *incoming) error {
 	if s.place.file != "" {
-		return replaceFile(s.place.file, in.text)
+		return localfs.Replace(s.place.file, in.text)
 	}
 	name, err := s.writePrivate("incoming.tfstate", in.text)
 	if err != nil {
@@ -166,7 +167,7 @@ func (s *session) store(ctx context.Context, in *incoming) error {
 func (s *session) dropRescued() error {
 	var problems []error
 	for _, name := range s.module.rescueFiles() {
-		problems = append(problems, removeFile(name))
+		problems = append(problems, localfs.Remove(name))
 	}
 	return errors.Join(problems...)
 }
@@ -184,8 +185,8 @@ func (s *session) rescue(ctx context.Context) error {
 	if s.store(ctx, in) == nil {
 		return s.dropRescued()
 	}
-	if safest := s.module.rescueFiles()[0]; safest != in.path && replaceFile(safest, in.text) == nil {
-		err, in.path = removeFile(in.path), safest
+	if safest := s.module.rescueFiles()[0]; safest != in.path && localfs.Replace(safest, in.text) == nil {
+		err, in.path = localfs.Remove(in.path), safest
 	}
 	record := s.module.Record.seen(s.place, in.state)
 	record.Stranded = in.path

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclwrite"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/proc"
 )
 
@@ -117,7 +118,7 @@ func (s *session) backendWorkspace() string {
 func (s *session) forgetInit() error {
 	var problems []error
 	for _, name := range []string{".terraform/orchestrate-init", ".terraform/terraform.tfstate", ".terraform/environment", overrideFile, lockFile} {
-		problems = append(problems, removeFile(filepath.Join(s.dir, name)))
+		problems = append(problems, localfs.Remove(filepath.Join(s.dir, name)))
 	}
 	return errors.Join(problems...)
 }
@@ -218,7 +219,7 @@ func (s *session) withProviders(ctx context.Context, run func() error) error {
 		}
 		return run()
 	}
-	if !s.config.downloads && s.place.file != "" && !exists(s.place.file) {
+	if !s.config.downloads && s.place.file != "" && !localfs.Exists(s.place.file) {
 		return from(s.committedLock())
 	}
 	completed := filepath.Join(cache, "locks", data.Digest([]string{plugins, s.requirements()}))
@@ -239,7 +240,7 @@ func (s *session) shareDownload(ctx context.Context, turnFile, completed string,
 		if err != nil {
 			return err
 		}
-		if failed || !exists(completed) {
+		if failed || !localfs.Exists(completed) {
 			defer turn.Release()
 			break
 		}
@@ -252,13 +253,13 @@ func (s *session) shareDownload(ctx context.Context, turnFile, completed string,
 	if err != nil {
 		return err
 	}
-	return replaceFile(completed, lock)
+	return localfs.Replace(completed, lock)
 }
 
 // createWorkspace is a write to the backend, so only Apply may call it.
 func (s *session) createWorkspace(ctx context.Context) error {
 	// The default workspace may be absent or forbidden, and is not needed.
-	if err := s.initialize(ctx, defaultWorkspace); err != nil && !exists(s.backendFile()) {
+	if err := s.initialize(ctx, defaultWorkspace); err != nil && !localfs.Exists(s.backendFile()) {
 		return err
 	}
 	args := append(append([]string{"workspace", "new", "-no-color"}, s.earlyVars()...), s.module.workspace())

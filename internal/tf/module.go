@@ -22,6 +22,7 @@ import (
 	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -89,8 +90,8 @@ func (t tool) String() string {
 func (m *Module) findTool() (tool, error) {
 	names := []string{"terraform", "tofu"}
 	switch {
-	case strings.Contains(m.Binary, "/") && !filepath.IsAbs(m.Binary):
-		names = []string{filepath.Join(m.Request.Dir, m.Binary)}
+	case strings.Contains(m.Binary, "/"):
+		names = []string{localfs.Resolve(m.Request.Dir, m.Binary)}
 	case m.Binary != "":
 		names = []string{m.Binary}
 	case m.Source != nil && m.Source.tofu != nil:

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -115,6 +114,5 @@ func pathsInText(text string) []string {
 			paths = append(paths, word)
 		}
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
+	return data.Union(paths)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -120,10 +121,7 @@ func (m *Module) localPlace(settings map[string]string, computed map[string]bool
 	if file == "" {
 		return m.storagePlace(), nil
 	}
-	if !filepath.IsAbs(file) {
-		file = filepath.Join(cmp.Or(m.Dir, m.Request.Dir), file)
-	}
-	file = filepath.Clean(file)
+	file = localfs.Resolve(cmp.Or(m.Dir, m.Request.Dir), file)
 	return place{file: file, name: file, unique: true}, nil
 }
 

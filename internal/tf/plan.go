@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -128,7 +129,7 @@ func (s *session) plan(ctx context.Context, options PlanOptions, check func(*Sta
 	if err != nil {
 		return nil, err
 	}
-	plan := &Plan{options: options, tofuVersion: heard.tofuVersion, Warnings: slices.Compact(slices.Sorted(slices.Values(heard.warnings)))}
+	plan := &Plan{options: options, tofuVersion: heard.tofuVersion, Warnings: data.Union(heard.warnings)}
 	if plan.saved, err = os.ReadFile(file); err != nil {
 		return nil, err
 	}

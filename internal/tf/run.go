@@ -120,7 +120,7 @@ func (s *session) howToUnlock(id string) string {
 	case s.place.storage:
 		return fmt.Sprintf("delete the object %s.tflock and run again.", s.storageAddress())
 	}
-	command := fmt.Sprintf("%s -chdir='%s' force-unlock %s", s.tool, strings.ReplaceAll(s.dir, "'", `'\''`), id)
+	command := proc.ShellLine(s.tool.String(), "-chdir="+s.dir, "force-unlock", id)
 	if w := s.module.workspace(); w != defaultWorkspace {
 		command = "TF_WORKSPACE=" + w + " " + command
 	}

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -13,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -205,13 +205,15 @@ func (s *session) copyFiles() error {
 		}
 		have = manifest{}
 	}
-	current := func(name string) bool { return have.Sums[name] == want.Sums[name] && exists(filepath.Join(top, name)) }
+	current := func(name string) bool {
+		return have.Sums[name] == want.Sums[name] && localfs.Exists(filepath.Join(top, name))
+	}
 	stale := slices.DeleteFunc(slices.Sorted(maps.Keys(want.Sums)), current)
 	if len(stale) == 0 && len(have.Sums) == len(want.Sums) && have.Root != "" {
 		return nil
 	}
 	// Without a manifest, a copy that was cut short is made again.
-	if err := removeFile(filepath.Join(s.slot, "manifest.json")); err != nil {
+	if err := localfs.Remove(filepath.Join(s.slot, "manifest.json")); err != nil {
 		return err
 	}
 	for name := range have.Sums {
@@ -236,7 +238,7 @@ func (s *session) linkStates() error {
 		if s.module.Dir == "" || target == s.place.file || !filepath.IsLocal(path.Join(source.root, name)) {
 			continue
 		}
-		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), removeFile(link), os.Symlink(target, link)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(link), 0o700), localfs.Remove(link), os.Symlink(target, link)); err != nil {
 			return err
 		}
 	}
@@ -245,34 +247,8 @@ func (s *session) linkStates() error {
 
 // tagCache keeps a cache that lies inside a module's directory out of its Source.
 func tagCache(dir string) error {
-	if name := filepath.Join(dir, cacheTag); !exists(name) {
+	if name := filepath.Join(dir, cacheTag); !localfs.Exists(name) {
 		return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(name, []byte(cacheTagText), 0o600))
 	}
 	return nil
-}
-
-func removeFile(name string) error {
-	if err := os.Remove(name); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-// replaceFile writes a 0600 file that no reader or crash finds half written.
-func replaceFile(name string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	temporary, err := os.CreateTemp(filepath.Dir(name), ".new-")
-	if err != nil {
-		return err
-	}
-	_, err = temporary.Write(content)
-	if err = errors.Join(err, temporary.Sync(), temporary.Close()); err == nil {
-		err = os.Rename(temporary.Name(), name)
-	}
-	if err != nil {
-		_ = os.Remove(temporary.Name())
-	}
-	return err
 }

@@ -1,8 +1,6 @@
 package tf
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"io/fs"
 	"maps"
 	"os"
@@ -13,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 // A Source is held in memory and recorded in state, so its size is limited.
@@ -64,8 +63,7 @@ func newFile(content []byte, mode fs.FileMode) file {
 	default:
 		mode = 0o600
 	}
-	sum := sha256.Sum256(content)
-	return file{data: content, mode: mode, sum: mode.String() + hex.EncodeToString(sum[:])}
+	return file{data: content, mode: mode, sum: mode.String() + data.Checksum(content)}
 }
 
 // ReadSource takes a snapshot of the module in dir. Mistakes in the module's
@@ -91,7 +89,7 @@ func readSource(dir string, extra []string) (*Source, error) {
 		return nil, c.err
 	}
 	s.root, s.files = c.rooted()
-	s.states = slices.Compact(slices.Sorted(slices.Values(c.states)))
+	s.states = data.Union(c.states)
 	s.seal()
 	return s, nil
 }
@@ -125,7 +123,7 @@ func (s *Source) With(varFiles []VarFile, vars map[string]any) (*Source, error) 
 		outside = append(outside, pathsInFile(parsed)...)
 	}
 	outside = slices.DeleteFunc(outside, func(name string) bool {
-		return s.dir == "" || !exists(filepath.Join(s.dir, name)) && !strings.HasSuffix(name, ".tfstate")
+		return s.dir == "" || !localfs.Exists(filepath.Join(s.dir, name)) && !strings.HasSuffix(name, ".tfstate")
 	})
 	if len(outside) > 0 {
 		var err error
@@ -209,11 +207,6 @@ func (s *Source) config(t tool) *config {
 		return s.tofu
 	}
 	return s.terraform
-}
-
-func exists(name string) bool {
-	_, err := os.Stat(name)
-	return err == nil
 }
 
 // filesIn returns the regular files directly in dir, by their base names.

@@ -10,7 +10,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 const (
@@ -89,13 +91,8 @@ func (s *session) lendCredentials(ctx context.Context) error {
 	s.cleanups = append(s.cleanups, func() { stop(); <-stopped })
 	go func() {
 		defer close(stopped)
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(credentialInterval):
-				_ = s.writeCredentials(ctx, name) // The old ones may still work.
-			}
+		for await.Sleep(ctx, credentialInterval) {
+			_ = s.writeCredentials(ctx, name) // The old ones may still work.
 		}
 	}()
 	return nil
@@ -106,7 +103,7 @@ func (s *session) writeCredentials(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(name, []byte(data.Text(map[string]any{
+	return localfs.Replace(name, []byte(data.Text(map[string]any{
 		"Version": 1, "AccessKeyId": id, "SecretAccessKey": secret, "SessionToken": token,
 		"Expiration": time.Now().Add(credentialInterval).UTC().Format(time.RFC3339),
 	})))

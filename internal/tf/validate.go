@@ -17,6 +17,7 @@ import (
 	"github.com/zclconf/go-cty/cty/convert"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/suggest"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -66,10 +67,7 @@ func (m *Module) secret(labels ...string) bool {
 
 // position names a place in a file below dir, briefly if it can.
 func (m *Module) position(dir string, at hcl.Range) string {
-	name := at.Filename
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(dir, name)
-	}
+	name := localfs.Resolve(dir, at.Filename)
 	if short, err := filepath.Rel(m.Request.Dir, name); err == nil {
 		name = short
 	}
@@ -84,17 +82,7 @@ func (m *Module) refuseText(field nodes.Path, dir string, problem *hcl.Diagnosti
 }
 
 // givenVars names the variables in vars, known or not.
-func (m *Module) givenVars() []string {
-	names := slices.Collect(maps.Keys(m.Vars))
-	vars := m.field("vars")
-	for _, unknown := range m.Request.Inputs.Unknown {
-		if vars.Covers(unknown) && len(unknown) > len(vars) {
-			names = append(names, unknown[len(vars)])
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
+func (m *Module) givenVars() []string { return data.Fields(m.Request.Inputs, m.field("vars")...) }
 
 func (m *Module) checkVariables(c *config) []error {
 	declared, given := slices.Sorted(maps.Keys(c.variables)), m.givenVars()

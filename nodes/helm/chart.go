@@ -2,13 +2,10 @@ package helm
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,6 +17,8 @@ import (
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -31,10 +30,7 @@ type chartFiles struct {
 }
 
 func loadLocal(dir, name string) (*chartFiles, error) {
-	path := name
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
+	path := localfs.Resolve(dir, name)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, refuseChart("chart %s does not exist; for a chart in a repository, write chart: {repo: URL, name: NAME}", name)
 	}
@@ -85,15 +81,10 @@ func (c *chartFiles) digest() string { return digestFiles(c.files) }
 func digestFiles(files []*common.File) string {
 	var sums []string
 	for _, file := range files {
-		sums = append(sums, fmt.Sprintf("%q %s", file.Name, checksum(file.Data)))
+		sums = append(sums, fmt.Sprintf("%q %s", file.Name, data.Checksum(file.Data)))
 	}
 	slices.Sort(sums)
-	return checksum([]byte(strings.Join(sums, "\n")))
-}
-
-func checksum(content []byte) string {
-	sum := sha256.Sum256(content)
-	return hex.EncodeToString(sum[:])
+	return data.Checksum([]byte(strings.Join(sums, "\n")))
 }
 
 // checkValues applies the chart's values.schema.json, unless a schema refers to

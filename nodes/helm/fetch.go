@@ -2,6 +2,7 @@ package helm
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -13,13 +14,15 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync"
 
 	"github.com/Masterminds/semver/v3"
 	"helm.sh/helm/v4/pkg/registry"
 	repo "helm.sh/helm/v4/pkg/repo/v1"
 
+	"github.com/orchestrate/orchestrate/internal/await"
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -38,14 +41,7 @@ type pin struct {
 
 // A fetcher downloads each chart once for a command, so that all the members
 // of a fleet resolve a range to the same version.
-type fetcher struct {
-	downloads sync.Map // From source to *download.
-}
-
-type download struct {
-	mu      sync.Mutex
-	archive []byte
-}
+type fetcher struct{ downloads await.Once[source, []byte] }
 
 // fetch returns the chart and its pin. Where the source names no version,
 // preferred, if set, is taken instead of the latest.
@@ -61,12 +57,13 @@ func (f *fetcher) fetch(ctx context.Context, req *nodes.Request, from source, pi
 		from.Version = preferred
 	}
 	archive, err := os.ReadFile(filepath.Join(cache, filepath.Base(pinned.SHA256)+".tgz"))
-	if err != nil || checksum(archive) != pinned.SHA256 {
-		if archive, err = f.download(ctx, req, from, cache); err != nil {
+	if err != nil || data.Checksum(archive) != pinned.SHA256 {
+		archive, err = f.downloads.Get(from, func() ([]byte, error) { return download(ctx, req, from, cache) })
+		if err != nil {
 			return nil, pin{}, err
 		}
 	}
-	sum := checksum(archive)
+	sum := data.Checksum(archive)
 	if pinned.SHA256 != "" && sum != pinned.SHA256 {
 		return nil, pin{}, refuseChart("chart %s, version %s, has other content than when it was pinned: "+
 			"if you trust it, edit the chart's version or address to pin it again", from, pinned.Version)
@@ -78,45 +75,18 @@ func (f *fetcher) fetch(ctx context.Context, req *nodes.Request, from source, pi
 	return files, pin{key, files.metadata.Version, sum}, nil
 }
 
-func (f *fetcher) download(ctx context.Context, req *nodes.Request, from source, cache string) ([]byte, error) {
-	entry, _ := f.downloads.LoadOrStore(from, &download{})
-	d, _ := entry.(*download)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.archive != nil {
-		return d.archive, nil
-	}
+func download(ctx context.Context, req *nodes.Request, from source, cache string) ([]byte, error) {
 	req.Progress("downloading chart " + from.String())
-	if err := os.MkdirAll(cache, 0o700); err != nil {
-		return nil, err
-	}
 	r := newRemote(ctx, from, cache)
 	defer r.client.CloseIdleConnections()
 	archive, err := r.archive(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", from, err)
 	}
-	temporary, err := writeTemporary(cache, archive)
-	if err == nil {
-		err = os.Rename(temporary, filepath.Join(cache, checksum(archive)+".tgz"))
-	}
-	if err != nil {
+	if err := localfs.Replace(filepath.Join(cache, data.Checksum(archive)+".tgz"), archive); err != nil {
 		return nil, fmt.Errorf("caching chart %s: %w", from, err)
 	}
-	d.archive = archive
 	return archive, nil
-}
-
-func writeTemporary(dir string, content []byte) (string, error) {
-	file, err := os.CreateTemp(dir, "download-*")
-	if err != nil {
-		return "", err
-	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return "", errors.Join(err, os.Remove(file.Name()))
-	}
-	return file.Name(), nil
 }
 
 // A remote is a repository, a registry or a plain web server.
@@ -171,7 +141,7 @@ func (r remote) archive(ctx context.Context) ([]byte, error) {
 		return r.pull()
 	}
 	archive, err := r.get(ctx, address, maxArchiveBytes)
-	if want := strings.TrimPrefix(entry.Digest, "sha256:"); err == nil && want != "" && want != checksum(archive) {
+	if want := strings.TrimPrefix(entry.Digest, "sha256:"); err == nil && want != "" && want != data.Checksum(archive) {
 		return nil, refuseChart("version %s does not have the digest that the repository's index gives", entry.Version)
 	}
 	return archive, err
@@ -186,8 +156,8 @@ func (r remote) lookUp(ctx context.Context) (*repo.ChartVersion, error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := writeTemporary(r.scratch, text) // Helm parses an index only from a file.
-	if err != nil {
+	file := filepath.Join(r.scratch, "index-"+rand.Text()) // Helm parses an index only from a file.
+	if err := localfs.Replace(file, text); err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.Remove(file) }()

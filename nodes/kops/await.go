@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -118,7 +119,7 @@ func (s *session) validate(ctx context.Context, ignored []string) error {
 		return nil
 	}
 	const shown = 3
-	if messages = sortedSet(messages); len(messages) > shown {
+	if messages = data.Union(messages); len(messages) > shown {
 		messages = append(messages[:shown], fmt.Sprintf("and %d more", len(messages)-shown))
 	}
 	return &failure{"validate cluster", strings.Join(messages, "; "), err}

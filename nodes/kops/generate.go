@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -89,10 +90,8 @@ func zonesOf(m *manifest) []string {
 			zones = append(zones, zone)
 		}
 	}
-	return sortedSet(zones)
+	return data.Union(zones)
 }
-
-func sortedSet(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
 
 // defaults returns what the intent is patched into when there is no cluster yet.
 func (p *planner) defaults(ctx context.Context) (*manifest, error) {
@@ -225,7 +224,7 @@ func size(group object, field string) (int64, bool) {
 // the network differently for them.
 func (p *planner) rezone(ctx context.Context, m *manifest) error {
 	old := zonesOf(m)
-	if len(p.in.Zones) == 0 || len(old) == 0 || slices.Equal(old, sortedSet(p.in.Zones)) || at(p.want.cluster, "spec", "subnets") != nil {
+	if len(p.in.Zones) == 0 || len(old) == 0 || slices.Equal(old, data.Union(p.in.Zones)) || at(p.want.cluster, "spec", "subnets") != nil {
 		return nil
 	}
 	generated, err := p.generate(ctx)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -52,7 +53,7 @@ func (t *intent) readFile(dir string, in inputs) error {
 	field := nodes.Path{"manifest"}
 	t.fileName, t.fileText = "the manifest", in.Manifest
 	if !strings.Contains(in.Manifest, "\n") {
-		content, err := os.ReadFile(resolve(dir, in.Manifest))
+		content, err := os.ReadFile(localfs.Resolve(dir, in.Manifest))
 		if err != nil {
 			return nodes.Refuse(field, "cannot read the manifest: %v", err)
 		}
@@ -84,11 +85,7 @@ func (t *intent) readKey(dir, key string) error {
 		if strings.Contains(key, "PRIVATE KEY") {
 			return nodes.Refuse(field, "this is a private key; give the public one")
 		}
-		path := resolve(dir, key)
-		if rest, ok := strings.CutPrefix(key, "~/"); ok {
-			path = resolve(os.Getenv("HOME"), rest)
-		}
-		content, err := os.ReadFile(path)
+		content, err := os.ReadFile(localfs.ResolveHome(dir, key))
 		if err != nil {
 			return nodes.Refuse(field, "this is neither an SSH public key nor a file that can be read: %v", errors.Unwrap(err))
 		}

@@ -8,15 +8,15 @@ package kops
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 
+	"github.com/orchestrate/orchestrate/internal/await"
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -48,7 +48,7 @@ func open(req *nodes.Request) (*session, error) {
 	if s.in, err = decodeInputs(req.Inputs); err != nil {
 		return nil, err
 	}
-	if s.memo, err = readMemo(req.Prior); err != nil {
+	if err := data.ReadMemo(req, memoVersion, &s.memo); err != nil {
 		return nil, err
 	}
 	if s.program, err = s.findProgram(); err != nil {
@@ -80,7 +80,7 @@ func (s *session) sweep() {
 	entries, _ := os.ReadDir(s.req.WorkDir)
 	for _, entry := range entries {
 		var pid int
-		if _, err := fmt.Sscanf(entry.Name(), scratchPrefix, &pid); err == nil && errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
+		if _, err := fmt.Sscanf(entry.Name(), scratchPrefix, &pid); err == nil && proc.Gone(pid) {
 			_ = os.RemoveAll(filepath.Join(s.req.WorkDir, entry.Name()))
 		}
 	}
@@ -96,7 +96,7 @@ func (s *session) close() {
 func (s *session) findProgram() (string, error) {
 	name := s.in.Binary
 	if strings.ContainsRune(name, '/') {
-		name = resolve(s.req.Dir, name)
+		name = localfs.Resolve(s.req.Dir, name)
 	}
 	path, err := exec.LookPath(name)
 	if err != nil {
@@ -113,17 +113,8 @@ func (s *session) progress(format string, args ...any) {
 
 // pause waits between two looks at the cluster.
 func (s *session) pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(duration(s.in.Validation.Interval)):
+	if await.Sleep(ctx, duration(s.in.Validation.Interval)) {
 		return nil
 	}
-}
-
-func resolve(dir, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(dir, path)
+	return context.Cause(ctx)
 }

@@ -16,6 +16,7 @@ import (
 	clientapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 // accessDir is named after the cluster, so that one being replaced and its
@@ -50,7 +51,7 @@ func (s *session) writeKubeconfig(ctx context.Context) (authority string, err er
 	if err != nil {
 		return "", err
 	}
-	return authority, writeFile(s.kubeconfigPath(), content)
+	return authority, localfs.Replace(s.kubeconfigPath(), content)
 }
 
 func (s *session) credentialPlugin(authority string) (*clientapi.ExecConfig, error) {
@@ -104,23 +105,4 @@ func (s *session) kubernetes() (kubernetes.Interface, error) {
 		return nil, err
 	}
 	return kubernetes.NewForConfig(config)
-}
-
-// writeFile replaces a private file in one step, as others may be reading it.
-func writeFile(path string, content []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-	}
-	return err
 }

@@ -2,10 +2,8 @@ package kops
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/orchestrate/orchestrate/internal/tf"
-	"github.com/orchestrate/orchestrate/nodes"
 )
 
 const memoVersion = 1
@@ -45,22 +43,6 @@ type memo struct {
 	IDs *cloudIDs `json:"ids,omitempty"`
 	// Terraform is nil until Terraform has been run on the cluster.
 	Terraform *tf.Record `json:"terraform,omitempty"`
-}
-
-// readMemo returns the zero memo if nothing is recorded.
-func readMemo(prior *nodes.Prior) (memo, error) {
-	var m memo
-	if prior == nil || len(prior.Memo) == 0 {
-		return m, nil
-	}
-	var header struct{ Version int }
-	if json.Unmarshal(prior.Memo, &header) == nil && header.Version > memoVersion {
-		return m, nodes.Refuse(nil, "its record has format %d and this orchestrate reads format %d; upgrade orchestrate", header.Version, memoVersion)
-	}
-	if err := json.Unmarshal(prior.Memo, &m); err != nil {
-		return m, fmt.Errorf("reading the node's record: %w", err)
-	}
-	return m, nil
 }
 
 func (m memo) recorded() bool { return m.Name != "" }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -120,7 +121,7 @@ func (ids *cloudIDs) outputs(m *manifest) object {
 }
 
 func idList(ids ...string) []any {
-	return list(slices.DeleteFunc(sortedSet(ids), func(id string) bool { return id == "" }))
+	return list(slices.DeleteFunc(data.Union(ids), func(id string) bool { return id == "" }))
 }
 
 // hasOwnRole reports whether kops makes an IAM role for the groups of a role.

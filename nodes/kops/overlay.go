@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/tf"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -32,7 +33,7 @@ func generatedFiles(main []byte) []string {
 	for _, m := range dataReference.FindAllSubmatch(main, -1) {
 		names = append(names, string(m[1]))
 	}
-	return sortedSet(names)
+	return data.Union(names)
 }
 
 // readOverlay returns the user's own files. An overlay may also be the outDir,
@@ -41,7 +42,7 @@ func readOverlay(req *nodes.Request, in inputs) (*tf.Source, error) {
 	if in.Overlay == "" {
 		return (*tf.Source)(nil).Edit(nil), nil
 	}
-	source, err := tf.ReadSource(resolve(req.Dir, in.Overlay))
+	source, err := tf.ReadSource(localfs.Resolve(req.Dir, in.Overlay))
 	if err != nil {
 		return nil, nodes.Refuse(nodes.Path{"overlay"}, "cannot read the overlay: %v", err)
 	}
@@ -60,7 +61,7 @@ func newModule(req *nodes.Request, in inputs, source *tf.Source) *tf.Module {
 	m := &tf.Module{Source: source, Settings: in.Terraform.Settings, Request: req, Field: nodes.Path{"terraform"}}
 	m.Env = in.Env
 	if in.Overlay != "" {
-		m.Dir = resolve(req.Dir, in.Overlay)
+		m.Dir = localfs.Resolve(req.Dir, in.Overlay)
 	}
 	return m
 }
@@ -83,7 +84,7 @@ func validateOverlay(req *nodes.Request, in inputs, declaration *nodes.Declarati
 			errs = append(errs, nodes.Refuse(nodes.Path{"overlay"}, "its output %q would hide the node's own; rename it", name))
 		}
 	}
-	declaration.Outputs = sortedSet(slices.Concat(declaration.Outputs, declared.Outputs))
+	declaration.Outputs = data.Union(declaration.Outputs, declared.Outputs)
 	declaration.Claims = append(declaration.Claims, declared.Claims...)
 	declaration.Warnings = declared.Warnings
 	declaration.Digest = data.Digest([]string{declaration.Digest, declared.Digest})
@@ -129,7 +130,7 @@ func readGenerated(dir string) (map[string][]byte, error) {
 
 // readOutDir returns the generated files that terraform.outDir holds now.
 func (s *session) readOutDir() (map[string][]byte, error) {
-	files, err := readGenerated(resolve(s.req.Dir, s.in.Terraform.OutDir))
+	files, err := readGenerated(localfs.Resolve(s.req.Dir, s.in.Terraform.OutDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nodes.Refuse(nodes.Path{"terraform", "outDir"}, "cannot keep the generated files in %s: %v; name another directory", s.in.Terraform.OutDir, err)
 	}
@@ -145,7 +146,7 @@ func (s *session) writeOutDir(files map[string][]byte) error {
 	if err != nil {
 		return err
 	}
-	dir := resolve(s.req.Dir, s.in.Terraform.OutDir)
+	dir := localfs.Resolve(s.req.Dir, s.in.Terraform.OutDir)
 	for name := range old {
 		if files[name] == nil {
 			if err := os.Remove(filepath.Join(dir, name)); err != nil {
@@ -155,7 +156,7 @@ func (s *session) writeOutDir(files map[string][]byte) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if old[name] == nil || !bytes.Equal(old[name], files[name]) {
-			if err := writeFile(filepath.Join(dir, name), files[name]); err != nil {
+			if err := localfs.Replace(filepath.Join(dir, name), files[name]); err != nil {
 				return err
 			}
 		}

@@ -127,7 +127,7 @@ func TestControlPlaneRollsFirstAndOptedOutGroupsNever(t *testing.T) {
 
 func TestNewerRecordIsRefused(t *testing.T) {
 	var refusal *nodes.Refusal
-	if _, err := readMemo(&nodes.Prior{Memo: []byte(`{"version": 2, "groups": 7}`)}); !errors.As(err, &refusal) {
+	if _, err := open(&nodes.Request{Prior: &nodes.Prior{Memo: []byte(`{"version": 2, "groups": 7}`)}}); !errors.As(err, &refusal) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/suggest"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -35,7 +36,7 @@ func (s *session) seed(m *manifest) (store, error) {
 	for name, objects := range files {
 		text, err := encodeObjects(objects)
 		if err == nil {
-			err = writeFile(filepath.Join(dir, s.in.Name, name), []byte(text))
+			err = localfs.Replace(filepath.Join(dir, s.in.Name, name), []byte(text))
 		}
 		if err != nil {
 			return st, err

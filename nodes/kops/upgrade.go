@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -69,7 +70,7 @@ func (s *session) controlPlaneVersions(ctx context.Context) ([]string, error) {
 	for _, node := range found.Items {
 		versions = append(versions, strings.TrimPrefix(node.Status.NodeInfo.KubeletVersion, "v"))
 	}
-	return slices.DeleteFunc(sortedSet(versions), func(v string) bool { return v == "" }), nil
+	return slices.DeleteFunc(data.Union(versions), func(v string) bool { return v == "" }), nil
 }
 
 // checkUpgraded waits until every control-plane machine reports the version. A

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -42,15 +43,8 @@ func (l *loader) addFiles(at nodes.Path, name string) {
 // A reader reads objects from paths that are relative to a directory.
 type reader struct{ dir string }
 
-func (r reader) resolve(name string) string {
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return filepath.Join(r.dir, name)
-}
-
 func (r reader) read(name string, depth int) ([]*unstructured.Unstructured, error) {
-	path := r.resolve(name)
+	path := localfs.Resolve(r.dir, name)
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -84,14 +78,14 @@ func (r reader) read(name string, depth int) ([]*unstructured.Unstructured, erro
 }
 
 func (r reader) readDirectory(name string, depth int) ([]*unstructured.Unstructured, error) {
-	entries, err := os.ReadDir(r.resolve(name))
+	entries, err := os.ReadDir(localfs.Resolve(r.dir, name))
 	if err != nil {
 		return nil, err
 	}
 	var all []*unstructured.Unstructured
 	for _, entry := range entries {
 		child := filepath.Join(name, entry.Name())
-		info, err := os.Stat(r.resolve(child))
+		info, err := os.Stat(localfs.Resolve(r.dir, child))
 		isManifest := slices.Contains([]string{".json", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(child)))
 		if strings.HasPrefix(entry.Name(), ".") || !isManifest && (err != nil || !info.IsDir()) {
 			continue

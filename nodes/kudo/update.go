@@ -146,8 +146,7 @@ func (p *planner) describeParameters(t *transition) {
 			names = append(names, name)
 		}
 	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range data.Union(names) {
 		change := entryChange("parameters", name, before, after)
 		change.Secret = slices.Contains(p.memo.Secret, name)
 		change.Drift = p.unedited("parameters", name) && p.recorded.Digest == p.memo.Digest

@@ -11,6 +11,7 @@ import (
 	kudolabels "github.com/kudobuilder/kudo/pkg/util/kudo"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kudopkg"
 	"github.com/orchestrate/orchestrate/internal/suggest"
@@ -88,14 +89,7 @@ func (n *node) checkLabels() error {
 func (n *node) encodeParameters(pkg *kudopkg.Package) (map[string]string, error) {
 	var problems []error
 	values := map[string]string{}
-	names := slices.Collect(maps.Keys(n.inputs.Parameters))
-	for _, path := range n.req.Inputs.Unknown {
-		if len(path) > 1 && path[0] == "parameters" {
-			names = append(names, path[1])
-		}
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range data.Fields(n.req.Inputs, "parameters") {
 		field := nodes.Path{"parameters", name}
 		param := kudopkg.Declared(&pkg.Spec, name)
 		if param == nil {

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -104,10 +105,8 @@ func (n *node) await(ctx context.Context) error {
 			if pending, err = n.webhookPending(ctx); pending == "" {
 				break
 			}
-			select {
-			case <-ctx.Done():
+			if !await.Sleep(ctx, 100*time.Millisecond) {
 				return pending, nil
-			case <-time.After(100 * time.Millisecond):
 			}
 		}
 		return pending, err

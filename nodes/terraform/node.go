@@ -12,9 +12,9 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/tf"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -64,13 +64,8 @@ func newNode(req *nodes.Request) (*node, error) {
 	if err := req.Inputs.Decode(&n.inputs); err != nil {
 		return nil, fmt.Errorf("reading the inputs: %w", err)
 	}
-	if req.Prior != nil && len(req.Prior.Memo) > 0 {
-		if err := json.Unmarshal(req.Prior.Memo, &n.memo); err != nil {
-			return nil, fmt.Errorf("reading what is recorded: %w", err)
-		}
-		if n.memo.Version > memoVersion {
-			return nil, nodes.Refuse(nil, "its record has format %d, and this orchestrate reads up to %d; upgrade", n.memo.Version, memoVersion)
-		}
+	if err := data.ReadMemo(req, memoVersion, &n.memo); err != nil {
+		return nil, err
 	}
 	n.module = &tf.Module{Settings: n.Settings, Request: req, Record: n.memo.State}
 	n.module.Save = func(record tf.Record) error { return n.module.Request.Save(n.encodeMemo(record)) }
@@ -90,12 +85,7 @@ func (n *node) isLocal() bool {
 	return err == nil || !remoteAddress.MatchString(n.Source)
 }
 
-func (n *node) resolve(name string) string {
-	if filepath.IsAbs(name) {
-		return filepath.Clean(name)
-	}
-	return filepath.Join(n.module.Request.Dir, name)
-}
+func (n *node) resolve(name string) string { return localfs.Resolve(n.module.Request.Dir, name) }
 
 func (n *node) encodeMemo(record tf.Record) json.RawMessage {
 	return json.RawMessage(data.Text(memo{Version: memoVersion, State: record, Pin: n.memo.Pin}))
@@ -124,23 +114,12 @@ func (d *driver) load(ctx context.Context, req *nodes.Request) (*node, error) {
 	return n, err
 }
 
-// once shares one result among all nodes. A failure is not kept for later ones:
-// it may have been the end of one node's time.
-func (d *driver) once(key string, get func() (download, error)) (download, error) {
-	shared, _ := d.sources.LoadOrStore(key, sync.OnceValues(get))
-	result, err := shared.(func() (download, error))() // Nothing else is stored.
-	if err != nil {
-		d.sources.Delete(key)
-	}
-	return result, err
-}
-
 func (d *driver) loadLocal(n *node) error {
 	if n.Version != "" {
 		return nodes.Refuse(nodes.Path{"version"}, "only a module from a registry has a version; remove it")
 	}
 	n.memo.Pin = pin{}
-	found, err := d.once(n.module.Dir, func() (download, error) {
+	found, err := d.sources.Get(n.module.Dir, func() (download, error) {
 		source, err := tf.ReadSource(n.module.Dir)
 		return download{source: source}, err
 	})
@@ -163,7 +142,7 @@ func (d *driver) loadRemote(ctx context.Context, n *node) error {
 		}
 		return n.use(n.module.Source)
 	}
-	found, err := d.once(address, func() (download, error) {
+	found, err := d.sources.Get(address, func() (download, error) {
 		source, version, err := n.module.Fetch(ctx, n.Source, n.Version)
 		return download{source, version}, err
 	})

@@ -9,8 +9,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/tf"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -21,8 +21,8 @@ import (
 func New() nodes.Driver { return &driver{} }
 
 type driver struct {
-	// sources holds a func() (download, error) for each directory or address.
-	sources sync.Map
+	// sources are keyed by directory or address.
+	sources await.Once[string, download]
 }
 
 // planned is a Plan's private part.
