@@ -150,6 +150,7 @@ func (a applier) finish(ctx context.Context) error {
 	if a.memo.Authority, err = a.writeKubeconfig(ctx); err != nil {
 		return err
 	}
+	a.memo.Deleting = false
 	a.memo.Stage, a.memo.Intent, a.memo.Kubernetes = running, a.want.digest(), a.desired.version()
 	return a.save()
 }

@@ -23,27 +23,44 @@ func (driver) Delete(ctx context.Context, req *nodes.Request) error {
 	if err != nil {
 		return err
 	}
-	if stored != nil {
-		if err := s.checkNotNamesake(ctx); err != nil {
-			return err
-		}
+	switch {
+	case stored != nil:
+		err = s.deleteStored(ctx)
+	case s.hasTerraformResources():
+		err = errors.New("the cluster is gone from its state store, without which what Terraform made for it cannot be destroyed; " +
+			"restore the store, or delete those resources yourself and run `orchestrate state forget`")
+	default:
+		err = s.checkNothingLeft(ctx)
 	}
-	if s.memo.Terraform != nil && s.memo.Stage != destroyed {
-		if stored == nil {
-			return errors.New("the cluster is gone from its state store, without which what Terraform made for it cannot be destroyed; " +
-				"restore the store, or delete those resources yourself and run `orchestrate state forget`")
-		}
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(s.accessDir())
+}
+
+func (s *session) hasTerraformResources() bool {
+	return s.memo.Terraform != nil && s.memo.Stage != destroyed
+}
+
+func (s *session) deleteStored(ctx context.Context) error {
+	if err := s.checkNotNamesake(ctx); err != nil {
+		return err
+	}
+	if err := s.checkAccount(ctx); err != nil {
+		return err
+	}
+	s.memo.Deleting = true
+	if err := s.save(); err != nil {
+		return err
+	}
+	if s.hasTerraformResources() {
 		if err := s.destroyTerraform(ctx); err != nil {
 			return err
 		}
 	}
-	if stored != nil {
-		s.progress("deleting the cluster")
-		if _, err := s.real().run(ctx, "delete cluster", "--yes", "--interval="+s.in.Validation.Interval); err != nil {
-			return err
-		}
-	}
-	return os.RemoveAll(s.accessDir())
+	s.progress("deleting the cluster")
+	_, err := s.real().run(ctx, "delete cluster", "--yes", "--interval="+s.in.Validation.Interval)
+	return err
 }
 
 // checkNotNamesake refuses to delete a cluster that has taken the recorded one's

@@ -27,6 +27,8 @@ type memo struct {
 	Store   string `json:"stateStore"`
 	Target  string `json:"target"`
 	Stage   stage  `json:"stage"`
+	// Deleting is set from when a deletion begins until the cluster is whole again.
+	Deleting bool `json:"deleting,omitempty"`
 	// Authority is a digest of the cluster's CA, which tells it from a namesake.
 	Authority string `json:"authority,omitempty"`
 	// Kubernetes is the version that the control plane was last known to run.

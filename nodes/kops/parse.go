@@ -133,6 +133,18 @@ func parseRoll(out string) (map[string]int, error) {
 	return stale, nil
 }
 
+// parseDeletion reads a dry run of `kops delete cluster`, and reports whether it
+// found resources in the cloud.
+func parseDeletion(out string) (bool, error) {
+	switch words := strings.Join(strings.Fields(out), " "); {
+	case strings.HasPrefix(words, "No cloud resources to delete"):
+		return false, nil
+	case strings.HasPrefix(words, "TYPE NAME ID "):
+		return true, nil
+	}
+	return false, errors.New("it neither lists resources nor says that there are none")
+}
+
 // A problem is one reason why a cluster does not validate.
 type problem struct {
 	Message       string

@@ -149,6 +149,9 @@ func FuzzKopsOutput(f *testing.F) {
 		if problems, err := parseValidation(out); err == nil && len(problems) == 0 && !strings.Contains(out, "[") {
 			t.Error("read as healthy")
 		}
+		if found, err := parseDeletion(out); err == nil && !found && !strings.Contains(out, "resources") {
+			t.Error("read as an empty cloud")
+		}
 		if parseReason(out, "failed") == "" {
 			t.Error("no reason")
 		}

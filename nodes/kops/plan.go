@@ -63,7 +63,7 @@ func (driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, error)
 	if p.want, err = readIntent(req, s.in); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{p.observe, p.readOverlay, p.compare, p.planRoll, p.conclude} {
+	for _, step := range []func(context.Context) error{p.observe, p.readOverlay, p.compare, p.checkRebuild, p.planRoll, p.conclude} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -183,6 +183,15 @@ func (p *planner) checkVacant(changes []cloudChange) error {
 	return nil
 }
 
+// checkRebuild looks twice at a plan that makes a network or a security group, as
+// one for the wrong account would.
+func (p *planner) checkRebuild(ctx context.Context) error {
+	if p.memo.IDs != nil {
+		return nil
+	}
+	return p.checkAccount(ctx)
+}
+
 // isDrift reports whether a change of the cloud has no cause in the environment.
 func (p *planner) isDrift() bool {
 	return !p.update && p.memo.Intent == p.want.digest() && p.req.Prior != nil && !p.req.Prior.Unfinished
@@ -249,7 +258,7 @@ func (p *planner) conclude(ctx context.Context) (err error) {
 	case len(p.plan.Changes) > 0 || p.update:
 		p.plan.Action = nodes.Update
 	default:
-		p.plan.Action = nodes.None
+		p.plan.Action, p.memo.Deleting = nodes.None, false
 		p.memo.recordFields(p.work)
 		p.memo.Intent, p.memo.Kubernetes = p.want.digest(), p.desired.version()
 	}

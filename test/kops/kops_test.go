@@ -53,6 +53,7 @@ func run(t *testing.T, dir, target string) {
 		Commands: map[string]harness.Command{
 			"aws":    func(ts *testscript.TestScript, _ bool, args []string) { inspect(t, ts, args) },
 			"sshkey": sshKey,
+			"lose":   func(ts *testscript.TestScript, neg bool, args []string) { lose(t, ts, neg, args) },
 		},
 		Setup: func(env *testscript.Env) error {
 			account, err := aws.Start(t.Context(), filepath.Join(t.TempDir(), "aws"))
@@ -126,6 +127,24 @@ func inspect(t *testing.T, ts *testscript.TestScript, args []string) {
 		ts.Check(err)
 	}
 	_, _ = ts.Stdout().Write(nil)
+}
+
+// lose is the script command `lose FILE`, which deletes a file of the cluster's
+// state. `! lose FILE` brings it back.
+func lose(t *testing.T, ts *testscript.TestScript, restore bool, args []string) {
+	if len(args) != 1 {
+		ts.Fatalf("usage: [!] lose FILE")
+	}
+	account, _ := ts.Value("account").(*aws.Account)
+	object := &s3.DeleteObjectInput{Bucket: new(bucket), Key: new(cluster + "/" + args[0])}
+	if restore {
+		object.VersionId = new(ts.Getenv("DELETE_MARKER"))
+	}
+	deleted, err := account.S3().DeleteObject(t.Context(), object)
+	ts.Check(err)
+	if !restore {
+		ts.Setenv("DELETE_MARKER", *deleted.VersionId)
+	}
 }
 
 // sshKey is the script command `sshkey FILE VAR`. It writes a new public key and
