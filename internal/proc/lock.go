@@ -44,14 +44,17 @@ func Acquire(ctx context.Context, path string, progress func(step string)) (*Loc
 
 // Release frees the lock, also from any daemon that a child left behind.
 func (l *Lock) Release() {
-	_ = l.file.Truncate(0)
+	l.write(holder{})
 	_ = syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN)
 	_ = l.file.Close()
 }
 
 // note records who holds the lock. Without the note, others simply wait.
-func (l *Lock) note(child int) {
-	_, _ = l.file.WriteAt(fmt.Appendf(nil, "%10d %10d\n", os.Getpid(), child), 0)
+func (l *Lock) note(child int) { l.write(holder{os.Getpid(), child}) }
+
+// write overwrites in place, since truncating makes some file systems flush.
+func (l *Lock) write(h holder) {
+	_, _ = l.file.WriteAt(fmt.Appendf(nil, "%10d %10d\n", h.parent, h.child), 0)
 }
 
 // try makes one attempt. Attempts take turns through a lock on the directory,

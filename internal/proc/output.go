@@ -8,8 +8,10 @@ import (
 	"os"
 )
 
-// A spool is an unlinked 0600 file that a child writes and we follow. With a
-// pipe, the child would die of SIGPIPE at its first line after our own death.
+const spoolName = "orchestrate-output-"
+
+// A spool is a nameless file that a child writes and we follow. With a pipe,
+// the child would die of SIGPIPE at its first line after our own death.
 type spool struct {
 	file   *os.File
 	to     io.Writer
@@ -21,14 +23,22 @@ func newSpool(to io.Writer) (*spool, error) {
 		null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
 		return &spool{file: null}, err
 	}
-	file, err := os.CreateTemp("", "orchestrate-output-")
+	file, err := unnamedFile()
 	if err != nil {
 		return nil, fmt.Errorf("making a file for a child's output: %w", err)
+	}
+	return &spool{file: file, to: to}, nil
+}
+
+func unlinkedFile() (*os.File, error) {
+	file, err := os.CreateTemp("", spoolName)
+	if err != nil {
+		return nil, err
 	}
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &spool{file: file, to: to}, nil
+	return file, nil
 }
 
 // follow passes on what was written since the last call. It reads by position,

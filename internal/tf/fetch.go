@@ -31,10 +31,10 @@ func (m *Module) Fetch(ctx context.Context, address, constraint string) (source 
 	if err != nil {
 		return nil, "", err
 	}
-	if err := os.MkdirAll(m.workDir(), 0o700); err != nil {
+	if err := os.MkdirAll(m.Request.WorkDir, 0o700); err != nil {
 		return nil, "", err
 	}
-	dir, err := os.MkdirTemp(m.workDir(), "fetch-")
+	dir, err := os.MkdirTemp(m.Request.WorkDir, "fetch-")
 	if err != nil {
 		return nil, "", err
 	}

@@ -89,7 +89,7 @@ func (s *session) findIncoming(ctx context.Context) (in *incoming, warnings []st
 
 // rescueFiles are where a state that could not be stored waits, safest first.
 func (m *Module) rescueFiles() []string {
-	names := []string{filepath.Join(m.workDir(), erroredFile)}
+	names := []string{filepath.Join(m.Request.WorkDir, erroredFile)}
 	if dir := m.Request.Storage.Dir; dir != "" {
 		names = slices.Insert(names, 0, filepath.Join(dir, erroredFile))
 	}
@@ -107,7 +107,7 @@ func (s *session) keepErroredState() error {
 	if !localfs.Exists(name) {
 		return nil
 	}
-	return errors.Join(os.Chmod(name, 0o600), os.Rename(name, filepath.Join(s.module.workDir(), erroredFile)))
+	return errors.Join(os.Chmod(name, 0o600), os.Rename(name, filepath.Join(s.module.Request.WorkDir, erroredFile)))
 }
 
 func (s *session) readRescued() (*incoming, error) {

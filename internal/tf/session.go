@@ -37,8 +37,8 @@ const (
 
 // A session is the sole use of one copy of a module, for one operation.
 //
-//	WorkDir/terraform/
-//	  main/       the usual copy: files/, its manifest, and private/ while in use
+//	WorkDir/
+//	  main/       the usual copy: files/, its manifest, and private/, empty when not in use
 //	  aside/      the same, for a plan that runs during another process's apply
 //	  trial/      the same, for a plan against state that is not in place yet
 //	  NAME.lock   one for each, which the tool inherits
@@ -60,8 +60,6 @@ type session struct {
 	ready, fresh bool
 	cleanups     []func()
 }
-
-func (m *Module) workDir() string { return filepath.Join(m.Request.WorkDir, "terraform") }
 
 func (m *Module) open(ctx context.Context, use purpose) (*session, error) {
 	if m.Record.Version > recordVersion {
@@ -94,7 +92,7 @@ func (s *session) start(ctx context.Context, use purpose) error {
 	if err := errors.Join(s.copyFiles(), s.linkStates()); err != nil {
 		return fmt.Errorf("copying the module to %s: %w", s.slot, err)
 	}
-	s.cleanups = append(s.cleanups, func() { _ = os.RemoveAll(s.private("")) })
+	s.cleanups = append(s.cleanups, s.emptyPrivate)
 	if err := os.MkdirAll(s.private(""), 0o700); err != nil {
 		return err
 	}
@@ -112,7 +110,7 @@ func (s *session) start(ctx context.Context, use purpose) error {
 // claimSlot waits for whoever uses the copy, above all for a tool that outlived
 // an earlier run: until that ends, the state is not final.
 func (s *session) claimSlot(ctx context.Context, use purpose) error {
-	work, name := s.module.workDir(), "main"
+	work, name := s.module.Request.WorkDir, "main"
 	var err error
 	switch {
 	case use == forTrial:
@@ -148,6 +146,14 @@ func (s *session) close() {
 // private names a file that may hold secrets, and goes when the session ends.
 // It lies outside the copy, so that no fileset or archive of the module has it.
 func (s *session) private(name string) string { return filepath.Join(s.slot, "private", name) }
+
+// emptyPrivate leaves the directory, which costs more to make than its files do.
+func (s *session) emptyPrivate() {
+	entries, _ := os.ReadDir(s.private(""))
+	for _, entry := range entries {
+		_ = os.RemoveAll(s.private(entry.Name()))
+	}
+}
 
 func (s *session) writePrivate(name string, content []byte) (string, error) {
 	return s.private(name), os.WriteFile(s.private(name), content, 0o600)

@@ -68,23 +68,24 @@ func (s sample) median() time.Duration {
 	return (sorted[len(s)/2] + sorted[(len(s)-1)/2]) / 2
 }
 
-// repeat returns the median time of a command, and its peak memory in bytes.
-func repeat(times int, next func() *command) (time.Duration, int64, error) {
+// repeat returns the median time of a command.
+func repeat(times int, next func() *command) (time.Duration, error) {
 	var runs sample
-	var peak int64
 	for range times {
-		c := next()
-		if err := runs.time(c.run); err != nil {
-			return 0, 0, err
-		}
-		if usage, ok := c.ProcessState.SysUsage().(*syscall.Rusage); ok {
-			peak = max(peak, usage.Maxrss)
+		if err := runs.time(next().run); err != nil {
+			return 0, err
 		}
 	}
-	if runtime.GOOS != "darwin" {
-		peak *= 1024
+	return runs.median(), nil
+}
+
+// peakMemory is the most bytes that a finished command held.
+func (c *command) peakMemory() int64 {
+	usage := c.ProcessState.SysUsage().(*syscall.Rusage)
+	if runtime.GOOS == "darwin" {
+		return usage.Maxrss
 	}
-	return runs.median(), peak, nil
+	return usage.Maxrss * 1024
 }
 
 // ownCPU runs the command and returns its CPU time without its children's.

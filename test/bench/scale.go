@@ -8,12 +8,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
-	"sync"
 	"time"
 )
 
 func (b *bench) versionRow(ctx context.Context) error {
-	took, _, err := repeat(5*b.repeats, func() *command { return b.ours(ctx, b.dir, "version") })
+	took, err := repeat(5*b.repeats, func() *command { return b.ours(ctx, b.dir, "version") })
 	if err == nil {
 		b.add(row{work: "`orchestrate version`", ours: brief(took), target: "under 100 ms", met: took < 100*time.Millisecond})
 	}
@@ -25,11 +24,11 @@ func (b *bench) graphRow(ctx context.Context) error {
 	if err := errors.Join(g.ours("").write(ourDir), g.terragrunt("").write(theirDir)); err != nil {
 		return err
 	}
-	ours, _, err := repeat(b.repeats, func() *command { return b.ours(ctx, ourDir, "graph", "--format", "json") })
+	ours, err := repeat(b.repeats, func() *command { return b.ours(ctx, ourDir, "graph", "--format", "json") })
 	if err != nil {
 		return err
 	}
-	theirs, _, err := repeat(b.repeats, func() *command { return b.command(ctx, theirDir, b.set.Path("terragrunt"), "dag", "graph") })
+	theirs, err := repeat(b.repeats, func() *command { return b.command(ctx, theirDir, b.set.Path("terragrunt"), "dag", "graph") })
 	if err != nil {
 		return err
 	}
@@ -40,35 +39,27 @@ func (b *bench) graphRow(ctx context.Context) error {
 	return nil
 }
 
-// cpuRows runs the shapes side by side, because the chain alone would leave all
-// cores but one idle for minutes. CPU time is not shortened by that.
 func (b *bench) cpuRows(ctx context.Context) error {
 	if runtime.GOOS != "linux" {
 		b.note("Our own CPU time was not measured, because that needs Linux's /proc.")
 		return nil
 	}
-	used, errs := make([]time.Duration, len(shapes())), make([]error, len(shapes()))
-	var all sync.WaitGroup
-	for i, shape := range shapes() {
-		all.Go(func() {
-			dir := filepath.Join(b.dir, "cpu-"+shape)
-			if errs[i] = newGraph(shape, b.large).ours("").write(dir); errs[i] == nil {
-				used[i], errs[i] = b.ours(ctx, dir, "up", "--yes").ownCPU()
-			}
-		})
-	}
-	all.Wait()
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-	for i, shape := range shapes() {
-		each := used[i] / time.Duration(b.large)
+	for _, shape := range shapes() {
+		dir := filepath.Join(b.dir, "cpu-"+shape)
+		if err := newGraph(shape, b.large).ours("").write(dir); err != nil {
+			return err
+		}
+		used, err := b.ours(ctx, dir, "up", "--yes").ownCPU()
+		if err != nil {
+			return err
+		}
+		each := used / time.Duration(b.large)
 		b.add(row{
 			work: fmt.Sprintf("Our own CPU time per node, first `up` of %d (%s)", b.large, shape), ours: brief(each),
 			target: "at most 10 ms", met: each <= 10*time.Millisecond,
 		})
 	}
-	b.note("CPU time is user and system time without Terraform's, from one run of the three shapes side by side.")
+	b.note("CPU time is user and system time without Terraform's, from one run of each shape.")
 	return nil
 }
 
@@ -101,26 +92,29 @@ func (b *bench) scaleRows(ctx context.Context) error {
 
 func (b *bench) scaleDir(size int) string { return filepath.Join(b.dir, fmt.Sprintf("scale-%d", size)) }
 
+// scaleRow lets the sizes take turns, so that a change in the machine's speed
+// falls on all of them.
 func (b *bench) scaleRow(ctx context.Context, args []string) error {
-	var sizes, times []string
-	var previous time.Duration
-	var worst float64
+	runs := make([]sample, len(b.sizes))
 	var peak int64
-	for i, size := range b.sizes {
-		took, memory, err := repeat(b.repeats, func() *command {
+	for range b.repeats {
+		for i, size := range b.sizes {
 			c := b.ours(ctx, b.scaleDir(size), args...)
 			c.Env = append(c.Env, "PATH=") // A run that wanted Terraform would fail.
-			return c
-		})
-		if err != nil {
-			return err
+			if err := runs[i].time(c.run); err != nil {
+				return err
+			}
+			peak = max(peak, c.peakMemory())
 		}
+	}
+	var sizes, times []string
+	var worst float64
+	for i, size := range b.sizes {
 		if i > 0 && size > b.sizes[i-1] {
 			tenfolds := math.Log10(float64(size) / float64(b.sizes[i-1]))
-			worst = max(worst, math.Pow(ratio(took, previous), 1/tenfolds))
+			worst = max(worst, math.Pow(ratio(runs[i].median(), runs[i-1].median()), 1/tenfolds))
 		}
-		sizes, times = append(sizes, fmt.Sprint(size)), append(times, brief(took))
-		previous, peak = took, max(peak, memory)
+		sizes, times = append(sizes, fmt.Sprint(size)), append(times, brief(runs[i].median()))
 	}
 	b.add(row{
 		work:   fmt.Sprintf("`%s` at %s layered nodes", strings.TrimSuffix(strings.Join(args, " "), " --detailed-exitcode"), strings.Join(sizes, ", ")),

@@ -1,0 +1,7 @@
+//go:build !linux
+
+package proc
+
+import "os"
+
+func unnamedFile() (*os.File, error) { return unlinkedFile() }
