@@ -32,7 +32,8 @@ func (p places) position(pos token.Pos) Position {
 		return Position{}
 	}
 	at := pos.Position()
-	return Position{File: p.relative(at.Filename), Line: at.Line, Column: at.Column}
+	// An empty data file has no line of its own.
+	return Position{File: p.relative(at.Filename), Line: max(at.Line, 1), Column: max(at.Column, 1)}
 }
 
 func (p places) errorf(pos token.Pos, format string, args ...any) *Error {

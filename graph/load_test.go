@@ -55,6 +55,18 @@ func TestSpellingsOfOneFile(t *testing.T) {
 	}
 }
 
+func TestBareCarriageReturnCannotHideANode(t *testing.T) {
+	write(t, "env.cue", "name: \"x\"\r\nnodes: {} // note\rnodes: b: kind: \"terraform\"\n")
+	equal(t, "error", summary("env.cue"), "env.cue:2:18: a line ends in a bare CR; save the file with LF or CRLF line ends")
+}
+
+func TestEmptyDataFileIsReportedAtItsFirstLine(t *testing.T) {
+	write(t, "env.yaml", "")
+	if got := summary("env.yaml"); !strings.HasPrefix(got, "env.yaml:1:1: ") || strings.Contains(got, ":0") {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestPackagesModulesAndTags(t *testing.T) {
 	files := []string{
 		"cue.mod/module.cue", module,

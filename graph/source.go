@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -136,8 +137,22 @@ func (s *sources) parse(name string, src any, config parser.Config) (*ast.File, 
 	if len(text) > maxFileSize {
 		return nil, tooLarge(s.relative(name))
 	}
-	return parser.ParseFile(name, s.record(name, text), config)
+	text = s.record(name, text)
+	if at := bareReturn.FindIndex(text); at != nil {
+		before := text[:at[0]]
+		return nil, &Error{
+			Pos: Position{
+				File: s.relative(name), Line: bytes.Count(before, []byte("\n")) + 1, Column: len(before) - bytes.LastIndexByte(before, '\n'),
+			},
+			Message: "a line ends in a bare CR; save the file with LF or CRLF line ends",
+		}
+	}
+	return parser.ParseFile(name, text, config)
 }
+
+// An editor shows a new line after a bare CR, but for CUE a comment goes on, and
+// would hide the nodes that follow.
+var bareReturn = regexp.MustCompile(`\r[^\r\n]`)
 
 // record notes a file for the digest, and returns it without a BOM or CRs, which
 // are never part of a value.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/agext/levenshtein"
 )
@@ -12,10 +13,11 @@ import (
 // DidYouMean returns ` (did you mean "x"?)` for the nearest of names, or "" if
 // none is near.
 func DidYouMean(name string, names []string) string {
-	best, limit := "", max(2, len(name)/3)+1
+	length := utf8.RuneCountInString(name)
+	best, limit := "", max(2, length/3)+1
 	for _, candidate := range slices.Sorted(slices.Values(names)) {
 		distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil)
-		if distance < limit && distance < max(len(name), len(candidate)) {
+		if distance < limit && distance < max(length, utf8.RuneCountInString(candidate)) {
 			best, limit = candidate, distance
 		}
 	}

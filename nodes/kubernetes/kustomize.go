@@ -28,9 +28,15 @@ func kustomizationIn(dir string) string {
 }
 
 // kustomize builds a directory, without plugins.
-func kustomize(dir string) ([]byte, error) {
+func kustomize(dir string) (text []byte, err error) {
 	kustomizing.Lock()
 	defer kustomizing.Unlock()
+	defer func() {
+		// kustomize panics on some malformed objects, such as one with a comma in its name.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("kustomize cannot build it (%v): check the name, namespace and kind of each object", cause)
+		}
+	}()
 	files := &localFiles{FileSystem: filesys.MakeFsOnDisk()}
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, dir)
 	if files.refusal != nil {
