@@ -39,6 +39,7 @@ func TestOffline(t *testing.T) {
 // The Terraform target takes longest, so it comes first.
 func TestTerraformTarget(t *testing.T) { run(t, "testdata/lifecycle", "terraform") }
 func TestDirectTarget(t *testing.T)    { run(t, "testdata/lifecycle", "direct") }
+func TestIdentity(t *testing.T)        { run(t, "testdata/identity", "direct") }
 func TestPlanning(t *testing.T)        { run(t, "testdata/plan", "direct") }
 
 // run gives each script an account with an empty, versioned bucket, and fails it
