@@ -246,6 +246,30 @@ func TestAPinHoldsUntilTheSourceExcludesIt(t *testing.T) {
 	wantError(t, err, "the index says")
 }
 
+func TestAnAppVersionChoosesAmongReleases(t *testing.T) {
+	repo := newRepository(t)
+	index := "apiVersion: v1\nentries:\n  db:\n"
+	for _, app := range []string{"3.4.0", "3.10.0"} {
+		files := operator("", "db", "1.0.0", "")
+		files["operator.yaml"] += "appVersion: " + app + "\n"
+		repo.files.Store("/"+app+".tgz", tgz(t, files))
+		index += fmt.Sprintf("  - {operatorVersion: 1.0.0, appVersion: %s, urls: [%[1]s.tgz]}\n", app)
+	}
+	repo.files.Store("/index.yaml", []byte(index))
+	load := func(app string) (*Bundle, error) {
+		return new(Loader).Load(t.Context(), Source{Name: "db", Repo: repo.url, AppVersion: app}, Options{CacheDir: t.TempDir()})
+	}
+	for app, want := range map[string]string{"": "3.10.0", "3.4.0": "3.4.0"} {
+		got, err := load(app)
+		must(t, err)
+		if got.Root().Spec.AppVersion != want {
+			t.Errorf("app version %q gives %s, want %s", app, got.Root().Spec.AppVersion, want)
+		}
+	}
+	_, err := load("9.0.0")
+	wantError(t, err, "9.0.0")
+}
+
 func TestADamagedCacheIsIgnored(t *testing.T) {
 	repo := newRepository(t)
 	repo.publish(t, "", "1.0.0")
