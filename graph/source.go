@@ -139,13 +139,9 @@ func (s *sources) parse(name string, src any, config parser.Config) (*ast.File, 
 	}
 	text = s.record(name, text)
 	if at := bareReturn.FindIndex(text); at != nil {
-		before := text[:at[0]]
-		return nil, &Error{
-			Pos: Position{
-				File: s.relative(name), Line: bytes.Count(before, []byte("\n")) + 1, Column: len(before) - bytes.LastIndexByte(before, '\n'),
-			},
-			Message: "a line ends in a bare CR; save the file with LF or CRLF line ends",
-		}
+		file := token.NewFile(name, -1, len(text))
+		file.SetLinesForContent(text)
+		return nil, s.errorf(file.Pos(at[0], token.NoRelPos), "a line ends in a bare CR; save the file with LF or CRLF line ends")
 	}
 	return parser.ParseFile(name, text, config)
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/Masterminds/sprig/v3"
 	"github.com/kudobuilder/kudo/pkg/util/convert"
 	"sigs.k8s.io/yaml"
+
+	"github.com/orchestrate/orchestrate/internal/data"
 )
 
 // A retirement says what became of an API version that Kubernetes removed. Only
@@ -83,12 +85,11 @@ func (p *Package) Translate(target Target) (*Package, []string, error) {
 			used = append(used, templatesOf(task)...)
 		}
 	}
-	slices.Sort(used)
 	t := translation{Target: target, pkg: p, retired: retirements()}
 	translated := *p
 	translated.Spec.Templates = maps.Clone(p.Spec.Templates)
 	var failures []error
-	for _, name := range slices.Compact(used) {
+	for _, name := range data.Union(used) {
 		text, err := t.template(name)
 		translated.Spec.Templates[name] = text
 		failures = append(failures, err)

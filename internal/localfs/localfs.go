@@ -41,6 +41,15 @@ func Remove(name string) error {
 	return nil
 }
 
+// Write writes a 0600 file that is disposable, so it is neither atomic nor synced.
+// It makes any missing directories 0700.
+func Write(name string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(name, content, 0o600)
+}
+
 // Replace writes a 0600 file that no reader or crash finds half written. It makes
 // any missing directories 0700.
 func Replace(name string, content []byte) error {

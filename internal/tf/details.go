@@ -192,8 +192,7 @@ func sensitiveTexts(shown *tfjson.Plan) []string {
 			}
 		}
 	}
-	slices.Sort(texts)
-	return slices.DeleteFunc(slices.Compact(texts), func(text string) bool { return text == "" })
+	return slices.DeleteFunc(data.Union(texts), func(text string) bool { return text == "" })
 }
 
 func leafText(leaf any) string {

@@ -254,7 +254,7 @@ func (s *session) linkStates() error {
 // tagCache keeps a cache that lies inside a module's directory out of its Source.
 func tagCache(dir string) error {
 	if name := filepath.Join(dir, cacheTag); !localfs.Exists(name) {
-		return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(name, []byte(cacheTagText), 0o600))
+		return localfs.Write(name, []byte(cacheTagText))
 	}
 	return nil
 }

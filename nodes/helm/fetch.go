@@ -157,7 +157,7 @@ func (r remote) lookUp(ctx context.Context) (*repo.ChartVersion, error) {
 		return nil, err
 	}
 	file := filepath.Join(r.scratch, "index-"+rand.Text()) // Helm parses an index only from a file.
-	if err := localfs.Replace(file, text); err != nil {
+	if err := localfs.Write(file, text); err != nil {
 		return nil, err
 	}
 	defer func() { _ = os.Remove(file) }()

@@ -36,7 +36,7 @@ func (s *session) seed(m *manifest) (store, error) {
 	for name, objects := range files {
 		text, err := encodeObjects(objects)
 		if err == nil {
-			err = localfs.Replace(filepath.Join(dir, s.in.Name, name), []byte(text))
+			err = localfs.Write(filepath.Join(dir, s.in.Name, name), []byte(text))
 		}
 		if err != nil {
 			return st, err

@@ -2,7 +2,6 @@ package kubernetes
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,6 +11,8 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 // kustomizing serialises builds, which share kustomize's global OpenAPI schema.
@@ -20,8 +21,8 @@ var kustomizing sync.Mutex
 // kustomizationIn returns the path of a directory's kustomization, if it has one.
 func kustomizationIn(dir string) string {
 	for _, name := range konfig.RecognizedKustomizationFileNames() {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
-			return filepath.Join(dir, name)
+		if path := filepath.Join(dir, name); localfs.Exists(path) {
+			return path
 		}
 	}
 	return ""
@@ -63,7 +64,7 @@ func (f *localFiles) ReadFile(path string) ([]byte, error) {
 	}
 	k.FixKustomization()
 	for _, source := range sourcesOf(&k) {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(path), source)); err != nil && looksRemote(source) {
+		if !localfs.Exists(filepath.Join(filepath.Dir(path), source)) && looksRemote(source) {
 			f.refusal = fmt.Errorf("%s refers to %s, which is not a local file: copy it into the repository", filepath.Base(path), source)
 			return nil, f.refusal
 		}
