@@ -52,17 +52,20 @@ tools: ## Find or install every program that the tests and linters use
 	@$(TOOLS) all >/dev/null
 
 # Most packages start servers, so few run at once. Tools come first, so that no
-# test's time limit has to allow for building them.
+# test's time limit has to allow for building them. `make lint` runs vet.
 test: tools ## Run every test, with the race detector
-	GORACE=atexit_sleep_ms=0 go test -race -p 2 -timeout 45m $(PACKAGES)
+	GORACE=atexit_sleep_ms=0 go test -race -vet=off -p 2 -timeout 45m $(PACKAGES)
 
-test-short: ## Run the tests that need no server
-	go test -short $(PACKAGES)
+# Most packages of test/ link the whole product, which costs seconds each even if
+# all their tests are skipped.
+test-short: PACKAGES = ./graph/... ./internal/... ./nodes/... ./schemas/...
+test-short: ## Run the unit tests, which need no tool and no server
+	go test -short -vet=off $(PACKAGES)
 
 chaos: ## Kill up and down at KILLS random instants, and check that every run converges
 	go test -v -count=1 -timeout 60m ./test/chaos -build -environments 4 -kills $(KILLS) -seed $(SEED)
 
-bench: build ## Measure speed beside Terragrunt; BENCH='-h' lists the settings
+bench: build ## Measure speed beside Terragrunt and Helmfile; BENCH='-h' lists the settings
 	@go run ./test/bench $(BENCH)
 
 lint: ## Check Go, CUE, Terraform and Python sources, and go.mod files
@@ -83,7 +86,8 @@ fmt: ## Format those sources
 	CHECKPOINT_DISABLE=1 terraform fmt -recursive examples; \
 	ruff format --no-cache $(call files,*.py)
 
-docs: ## Regenerate docs/reference and the README's picture
+docs: ## Regenerate docs/reference, the README's picture and the masker's vocabulary
+	go test ./internal/redact -run TestVocabulary -update
 	go run ./internal/refdoc/gen
 	go run ./cmd/orchestrate graph examples/kafka/env.cue -o docs/images/kafka.svg
 

@@ -4,16 +4,15 @@
 // which values travel along it. Given what is Known of its upstream outputs, an
 // Env evaluates one node's inputs.
 //
-// Load works in three steps. It follows the structure of the program to find the
-// outputs that each field uses, which gives the edges. It has CUE evaluate the
-// whole program once, for its errors and the fields that use none. The other
-// fields are evaluated on request, each node's in a small program of its own.
+// The CUE itself is read by the packages below internal/cue. This one adds what holds
+// between nodes: their order, cycles, groups and moves.
 package graph
 
 import (
-	"fmt"
 	"time"
 
+	"github.com/orchestrate/orchestrate/internal/cue/diag"
+	"github.com/orchestrate/orchestrate/internal/cue/eval"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -36,15 +35,33 @@ type Env struct {
 	State   State
 	Groups  map[string]Group
 	Secrets map[string]Secret
+	// Warnings say what may be a mistake, but does not keep the Env from being used.
+	Warnings []string
 
-	analysis *analysis
-	plans    map[string]*nodePlan
+	cue *eval.Environment
+	// byName holds the same nodes as Nodes.
+	byName map[string]member
+}
+
+// A member is a node, and what evaluating it takes.
+type member struct {
+	node *Node
+	cue  *eval.Node
 }
 
 // State says where state is kept, and how it is encrypted.
 type State struct {
 	URL        string     `json:"url"`
 	Encryption Encryption `json:"encryption"`
+	// ServerSideEncryption is asked of S3 with every write.
+	ServerSideEncryption ServerSideEncryption `json:"serverSideEncryption"`
+}
+
+// ServerSideEncryption is off when it has no Algorithm.
+type ServerSideEncryption struct {
+	// Algorithm is "AES256" or "aws:kms". KMSKeyID is for the second.
+	Algorithm string `json:"algorithm"`
+	KMSKeyID  string `json:"kmsKeyID"`
 }
 
 // Encryption is off when it has neither Recipients nor a Passphrase.
@@ -78,6 +95,9 @@ type Node struct {
 	// Wanted lists the node's outputs that anything refers to, itself included,
 	// as far as the references' labels are static.
 	Wanted []nodes.Path
+	// Optional lists those of Wanted that the environment tests with `!= _|_` or
+	// `== _|_`. While one is missing, nothing at or below it is needed.
+	Optional []nodes.Path
 
 	Timeout, Soak time.Duration
 	Group         string
@@ -108,7 +128,8 @@ type Known struct {
 	// Outputs returns what a node's kind provides, without derived outputs, and
 	// false if nothing is known. It may be asked about any ancestor, and may be nil.
 	Outputs func(node string) (nodes.Values, bool)
-	// Secrets are the values of the top-level secrets.
+	// Secrets are the values of the top-level secrets. One that is not UTF-8 is
+	// of CUE's type bytes.
 	Secrets map[string]string
 }
 
@@ -126,7 +147,7 @@ type Position struct {
 	Line, Column int
 }
 
-func (p Position) String() string { return fmt.Sprintf("%s:%d:%d", p.File, p.Line, p.Column) }
+func (p Position) String() string { return diag.Position(p).String() }
 
 // An Error is one problem in an environment. Several are joined by errors.Join.
 // Its message never holds a secret, or anything derived from one.
@@ -137,12 +158,5 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	text := e.Message
-	if e.Node != "" {
-		text = e.Node + ": " + text
-	}
-	if e.Pos.File != "" {
-		text = e.Pos.String() + ": " + text
-	}
-	return text
+	return (&diag.Error{Pos: diag.Position(e.Pos), Node: e.Node, Message: e.Message}).Error()
 }

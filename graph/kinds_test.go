@@ -47,12 +47,14 @@ nodes: {
 }`)
 	equal(t, "kafka needs", strings.Join(needs(env.Node("kafka")), " "), "kudo network zookeeper")
 	equal(t, "k8s, offline", paths(inputs(t, env, "k8s", graph.Known{}).Unknown), "spec.networkID stateStore")
-	equal(t, "kafka, offline", paths(inputs(t, env, "kafka", graph.Known{}).Unknown), "cluster namespace parameters.ZOOKEEPER_URI")
+	equal(t, "kafka, offline", paths(inputs(t, env, "kafka", graph.Known{}).Unknown),
+		"cluster namespace parameters.ZOOKEEPER_URI")
 	equal(t, "a default", at(inputs(t, env, "zookeeper", graph.Known{}), "namespace"), `"default"`)
 
 	outputs := map[string]nodes.Values{
-		"network":   {Data: parse(`{"namespace": "streams"}`)},
-		"kudo":      {Data: parse(`{"cluster": {"host": "https://k8s", "token": "t"}}`), Secret: []nodes.Path{{"cluster", "token"}}},
+		"network": {Data: parse(`{"namespace": "streams"}`)},
+		"kudo": {Data: parse(`{"cluster": {"host": "https://k8s", "token": "t"}}`),
+			Secret: []nodes.Path{{"cluster", "token"}}},
 		"zookeeper": {Data: parse(`{"parameters": {"CLIENT_PORT": "2181"}}`), Unknown: []nodes.Path{{"hosts"}}},
 	}
 	known := graph.Known{Outputs: func(node string) (nodes.Values, bool) { values, ok := outputs[node]; return values, ok }}
@@ -60,7 +62,8 @@ nodes: {
 
 	outputs["zookeeper"] = nodes.Values{Data: parse(`{"hosts": ["zk-0", "zk-1"], "parameters": {"CLIENT_PORT": "2181"}}`)}
 	got := inputs(t, env, "kafka", known)
-	equal(t, "kafka", at(got, "parameters")+at(got, "cluster")+at(got, "namespace"), `{"ZOOKEEPER_URI":"zk-0:2181,zk-1:2181"}{"host":"https://k8s","token":"t"}"streams"`)
+	equal(t, "kafka", at(got, "parameters")+at(got, "cluster")+at(got, "namespace"),
+		`{"ZOOKEEPER_URI":"zk-0:2181,zk-1:2181"}{"host":"https://k8s","token":"t"}"streams"`)
 	equal(t, "secret", paths(got.Secret), "cluster.token")
 }
 

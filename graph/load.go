@@ -1,28 +1,22 @@
 package graph
 
 import (
+	"maps"
 	"slices"
+	"time"
 
-	"cuelang.org/go/cue/ast"
-	"cuelang.org/go/cue/build"
-	"cuelang.org/go/cue/token"
-
+	"github.com/orchestrate/orchestrate/internal/cue/diag"
+	"github.com/orchestrate/orchestrate/internal/cue/eval"
+	"github.com/orchestrate/orchestrate/internal/cue/source"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// A loader builds an Env, and gathers what is wrong with it.
+// A loader builds an Env. It reports problems through cue, at paths from the top level.
 type loader struct {
-	*analysis
-	sources *sources
-	schema  *ast.File
-	env     *Env
-	errs    []*Error
-	// faulty holds the vertices that have an error, so that CUE's is not added.
-	faulty map[*vertex]bool
-	// said holds the errors that CUE has reported, which its copies of a value repeat.
-	said map[string]bool
-	// unsound holds the names of the nodes that have an error.
-	unsound map[string]bool
+	cue *eval.Loader
+	env *Env
+	// hasGroups is set if env.Groups are all that there are, and unset after an error in them.
+	hasGroups bool
 }
 
 // Load reads the environment in a file or a package directory. It reports every
@@ -31,193 +25,115 @@ type loader struct {
 // fit for finding more problems and for nothing else.
 func Load(path string, opts Options) (env *Env, err error) {
 	defer rescue(&err, "", false)
-	l, err := newLoader(path, opts)
-	if err != nil {
-		return nil, err
+	files, errs := source.Read(path, opts.Tags)
+	if len(errs) > 0 {
+		return nil, join(errs)
 	}
-	l.env.Digest = l.sources.digest(opts.Tags)
+	l := &loader{cue: eval.NewLoader(files), env: &Env{Dir: files.Dir, byName: map[string]member{}}}
+	l.env.Digest, l.env.Warnings = files.Digest(), files.Warnings()
 	l.readIdentity()
 	l.readSettings()
-	usable := len(l.errs) == 0
-	members, ok := l.nodeSet()
-	if !ok {
-		return nil, join(l.errs)
+	usable := len(l.cue.Errors()) == 0
+	if l.env.cue = l.cue.Environment(); l.env.cue == nil {
+		return nil, join(l.cue.Errors())
 	}
-	plans := make([]*nodePlan, len(members))
-	for i, v := range members {
-		plans[i] = l.wire(v)
-	}
-	if unstable := l.unstable(); len(unstable) > 0 {
-		return nil, join(append(l.errs, unstable...))
-	}
-	if !l.evaluate(plans) {
-		return nil, join(l.errs)
-	}
-	l.connect(plans)
+	err = join(l.connect())
 	if !usable {
-		return nil, join(l.errs)
+		return nil, err
 	}
-	return l.env, join(l.errs)
+	return l.env, err
 }
 
 // LoadState reads only an environment's Name, Dir and State, so that its state
 // can be reached while its nodes are broken. The files must still parse.
 func LoadState(path string, opts Options) (env *Env, err error) {
 	defer rescue(&err, "", false)
-	l, err := newLoader(path, opts)
-	if err != nil {
-		return nil, err
-	}
-	if l.readIdentity(); len(l.errs) > 0 {
-		return nil, join(l.errs)
-	}
-	return &Env{Name: l.env.Name, Dir: l.env.Dir, State: l.env.State}, nil
-}
-
-func newLoader(path string, opts Options) (*loader, error) {
-	s, errs := readSources(path, opts.Tags)
+	files, errs := source.Read(path, opts.Tags)
 	if len(errs) > 0 {
 		return nil, join(errs)
 	}
-	schema, err := schemaFile()
+	l := &loader{cue: eval.NewLoader(files), env: &Env{Dir: files.Dir}}
+	if l.readIdentity(); len(l.cue.Errors()) > 0 {
+		return nil, join(l.cue.Errors())
+	}
+	return l.env, nil
+}
+
+// connect checks what holds between nodes, and puts the sound ones in the Env. It
+// returns all the problems of loading.
+func (l *loader) connect() []*diag.Error {
+	all := l.env.byName
+	for _, n := range l.env.cue.Nodes {
+		all[n.Name] = member{l.newNode(n), n}
+	}
+	l.checkMoves()
+	cycles, inCycle := findCycles(all)
+	l.orderGroups(func(name string) bool { return l.cue.IsSound(name) && !inCycle[name] })
+	maps.DeleteFunc(all, func(name string, _ member) bool { return !l.cue.IsSound(name) || inCycle[name] })
+	for _, m := range all {
+		m.node.Needs = slices.DeleteFunc(m.node.Needs, func(e Edge) bool { return all[e.From].node == nil })
+	}
+	l.env.Nodes = inDependencyOrder(all)
+	return slices.Concat(l.cue.Errors(), cycles)
+}
+
+func (l *loader) newNode(from *eval.Node) *Node {
+	n := &Node{
+		Name: from.Name, Kind: from.Kind, Pos: Position(l.env.cue.Position(from, nil)),
+		Wanted: from.Wanted, Optional: from.Optional,
+	}
+	for _, edge := range from.Needs {
+		flows := make([]Flow, len(edge.Flows))
+		for i, flow := range edge.Flows {
+			flows[i] = Flow{Field: flow.Field, Source: flow.Source, Pos: Position(flow.Pos)}
+		}
+		n.Needs = append(n.Needs, Edge{From: edge.From, Flows: flows})
+	}
+	settings := from.Settings
+	n.Group, _ = settings["group"].(string)
+	n.Protect, _ = settings["protect"].(bool)
+	n.OnDelete, _ = settings["onDelete"].(string)
+	n.MovedFrom, _ = settings["movedFrom"].(string)
+	for _, name := range []string{"group", "movedFrom"} {
+		if settings[name] == "" {
+			l.cue.Reportf(fieldOf(n.Name, name), "%s is empty; leave it out", name)
+		}
+	}
+	n.Timeout, n.Soak = l.duration(from, "timeout", time.Nanosecond), l.duration(from, "soak", 0)
+	return n
+}
+
+func fieldOf(node, name string) nodes.Path { return nodes.Path{"nodes", node, name} }
+
+func (l *loader) duration(n *eval.Node, name string, least time.Duration) time.Duration {
+	text, ok := n.Settings[name].(string)
+	if !ok {
+		return 0
+	}
+	d, err := time.ParseDuration(text)
 	if err != nil {
-		return nil, err
+		l.cue.Reportf(fieldOf(n.Name, name), `%s: %q is not a duration such as "90s", "20m" or "1h30m"`, name, text)
+	} else if d < least {
+		l.cue.Reportf(fieldOf(n.Name, name), "%s: %q is too short", name, text)
 	}
-	a := newAnalysis(s, schema)
-	return &loader{
-		analysis: a, sources: s, schema: schema,
-		env:    &Env{Dir: s.dir, analysis: a, plans: map[string]*nodePlan{}},
-		faulty: map[*vertex]bool{}, said: map[string]bool{}, unsound: map[string]bool{},
-	}, nil
+	return d
 }
 
-func newAnalysis(s *sources, schema *ast.File) *analysis {
-	a := &analysis{
-		places:    s.places,
-		kindOf:    map[*vertex]string{},
-		packages:  map[*build.Instance]*vertex{},
-		files:     map[*ast.StructLit]*ast.File{},
-		anonymous: map[closure]*vertex{},
-		decisions: map[closure]*decision{},
-		opened:    map[opening]bool{},
-	}
-	a.root = a.packageVertex(s.main)
-	a.root.role = roleRoot
-	a.root.conjuncts = append(a.root.conjuncts, a.fileConjunct(schema, &frame{pkg: s.main, schema: true}))
-	a.start(a.root)
-	a.nodes = a.slot(a.root, field("nodes"))
-	a.kinds = a.child(a.slot(a.root, identLabel(schemaField, s.main)), identLabel("#Kinds", nil))
-	a.expand(a.kinds)
-	a.force(a.root)
-	return a
-}
-
-// report records a problem with a vertex.
-func (l *loader) report(v *vertex, e *Error) {
-	l.faulty[v] = true
-	if v.node != nil {
-		l.unsound[v.node.label.name] = true
-	}
-	if e.Pos.File == "" {
-		e.Pos = l.place(v)
-	}
-	l.errs = append(l.errs, e.in(v.node))
-}
-
-func (l *loader) reportf(v *vertex, format string, args ...any) {
-	l.report(v, l.errorf(v.pos(), format, args...))
-}
-
-// place is where the user declared v, or at worst the start of the first file.
-func (a *analysis) place(v *vertex) Position {
-	if at := a.position(v.pos()); at.File != "" {
-		return at
-	}
-	if files := a.root.conjuncts[0].env.pkg.Files; len(files) > 0 {
-		return Position{File: a.relative(files[0].Filename), Line: 1, Column: 1}
-	}
-	return Position{}
-}
-
-// nodeSet returns the nodes, which no output may have a say in.
-func (l *loader) nodeSet() ([]*vertex, bool) {
-	if l.presence(l.nodes) == absent {
-		l.reportf(l.root, "the top-level field nodes is missing; an empty environment says nodes: {}")
-		return nil, false
-	}
-	members, ok := l.iterate(l.nodes)
-	if ok && !slices.ContainsFunc(l.nodes.parts, conjunct.isList) {
-		return members, true
-	}
-	conjuncts := slices.Concat(l.nodes.conjuncts, l.nodes.parts)
-	for _, p := range l.nodes.patterns {
-		conjuncts = append(conjuncts, p.conjunct)
-	}
-	for _, member := range l.members(l.nodes) {
-		if l.presence(member) != present {
-			conjuncts = append(conjuncts, member.conjuncts...)
+func (l *loader) checkMoves() {
+	claimed := map[string]string{}
+	for _, declared := range l.env.cue.Nodes {
+		n, at := l.env.Node(declared.Name), fieldOf(declared.Name, "movedFrom")
+		switch other, taken := claimed[n.MovedFrom]; {
+		case n.MovedFrom == "":
+		case n.MovedFrom == n.Name:
+			l.cue.Reportf(at, "movedFrom names the node itself; give its former name")
+		case l.env.Node(n.MovedFrom) != nil:
+			const format = "movedFrom: %q is still a node; finish the move with one `up` before using that name again"
+			l.cue.Reportf(at, format, n.MovedFrom)
+		case taken:
+			l.cue.Reportf(at, "movedFrom: %q was moved to %q already", n.MovedFrom, other)
+		default:
+			claimed[n.MovedFrom] = n.Name
 		}
 	}
-	l.report(l.nodes, l.explainShape(l.nodes, conjuncts, "which nodes exist", "declare the node always, and put the condition or loop inside one of its fields"))
-	return nil, false
-}
-
-// explainShape finds the conjunct that keeps the fields of v from being known.
-func (l *loader) explainShape(v *vertex, conjuncts []conjunct, what, advice string) *Error {
-	for _, c := range conjuncts {
-		for _, g := range c.guards {
-			if g.kind == guardChoice {
-				return l.errorf(g.expr.Pos(), "cannot decide %s from a disjunction; choose with `if` or an index", what)
-			}
-			if c.constraint == token.ILLEGAL {
-				return l.undecided(g.closure, what, advice)
-			}
-		}
-		if c.isOpaque() && !c.isReplaced() {
-			return l.undecided(c.source.whole.closure, what, advice)
-		}
-	}
-	if found := l.shape(v, nil); len(found.problems) > 0 {
-		return found.problems[0]
-	} else if i := slices.IndexFunc(found.uses, func(u use) bool { return u.direct }); i >= 0 {
-		return l.errorf(found.uses[i].pos, "%s cannot depend on %s; %s", what, found.uses[i], advice)
-	}
-	return l.errorf(v.pos(), "%s must be a struct", v.path(nil))
-}
-
-// Node returns the node of that name, or nil.
-func (e *Env) Node(name string) *Node {
-	if plan := e.plans[name]; plan != nil {
-		return plan.node
-	}
-	return nil
-}
-
-// Position returns the place in the user's files that is nearest to a node's field.
-func (e *Env) Position(node string, path nodes.Path) Position {
-	plan := e.plans[node]
-	if plan == nil {
-		return Position{}
-	}
-	e.analysis.mu.Lock()
-	defer e.analysis.mu.Unlock()
-	return e.analysis.place(plan.v.nearest(path))
-}
-
-// nearest follows a path as far as it has been expanded.
-func (v *vertex) nearest(path nodes.Path) *vertex {
-	for _, name := range path {
-		if v.expansion == nil {
-			break
-		}
-		child := v.find(field(name))
-		if child == nil {
-			child = v.find(label{name: name, class: element})
-		}
-		if child == nil {
-			break
-		}
-		v = child
-	}
-	return v
 }

@@ -75,7 +75,7 @@ _suffix: "!"
 #App: {_secret: "lib", up: _, vars: X: "\(up.outputs.uri)\(_suffix)\(_secret)", late: [for h in up.outputs.hosts {h + _secret}]}`,
 		"envs/shared.cue", "package env\n" + prelude,
 		"envs/prod/settings.cue", "package env\npeer: *\"a\" | string @tag(peer)\nsize: *1 | int @tag(size,type=int)",
-		"envs/prod/debug.cue", "@if(debug)\n\npackage env\nnodes: b: vars: debug: true",
+		"envs/prod/debug.cue", "@if(debug)\n\npackage env\nnodes: b: dependsOn: [\"zk-eu\"]",
 		"envs/prod/main.cue", `package env
 import "example.com/m/lib"
 _app: lib.#App & {up: nodes[peer], _secret: "mine"}
@@ -84,7 +84,8 @@ nodes: b: vars: _app.vars & {N: size, L: [for h in nodes[peer].outputs.hosts {(l
 	files[len(files)-1] = strings.Replace(files[len(files)-1], "_app.vars & {", "{_app.vars, ", 1)
 	write(t, files...)
 	equal(t, "defaults", summary("envs/prod"), `[a]{"L":"a-0lib","N":1,"X":"a:2181!lib"}`)
-	equal(t, "tags", summary("envs/prod", "peer=c", "size=3", "debug"), `[c]{"L":"c-0lib","N":3,"X":"c:2181!lib","debug":true}`)
+	equal(t, "tags", summary("envs/prod", "peer=c", "size=3", "debug"),
+		`[c zk-eu]{"L":"c-0lib","N":3,"X":"c:2181!lib"}`)
 	equal(t, "unknown tag", summary("envs/prod", "pear=c"), `no tag for "pear"`)
 	if got := summary("envs/prod", "size=big"); !strings.Contains(got, "big") {
 		t.Errorf("a tag of the wrong type gave %q", got)
@@ -124,7 +125,8 @@ _note: _ @embed(file=note.txt, type=text)
 for k, s in _services {nodes: (k): vars: {X: nodes[s.after].outputs.uri, n: _sizes["sizes/\(k).json"].n, text: s.text, note: _note}}`
 	const want = `[c]{"X":"c:2181","n":12345678901234567890,"note":"hi\n","text":"\\(no) é"}`
 	files := func(yaml string, more ...string) []string {
-		return append([]string{"my services.yaml", yaml, "sizes/b.json", "\ufeff{\"n\": 12345678901234567890}\r\n", "note.txt", "hi\n"}, more...)
+		return append([]string{"my services.yaml", yaml, "sizes/b.json", "\ufeff{\"n\": 12345678901234567890}\r\n",
+			"note.txt", "hi\n"}, more...)
 	}
 	const yaml = "\ufeffb:\r\n  after: c\r\n  text: \\(no) é\r\n"
 
@@ -136,12 +138,14 @@ for k, s in _services {nodes: (k): vars: {X: nodes[s.after].outputs.uri, n: _siz
 	equal(t, "in a module", summary("."), want)
 
 	write(t, files(strings.Replace(yaml, "after: c", "after: a", 1), "env.cue", prelude+body)...)
-	if second, err := graph.Load("env.cue", graph.Options{}); err != nil || first == nil || first.Digest == second.Digest {
+	if second, err := graph.Load("env.cue", graph.Options{}); err != nil || first == nil ||
+		first.Digest == second.Digest {
 		t.Errorf("the digest must change with an embedded file (%v)", err)
 	}
 
 	write(t, files("b: [", "env.cue", prelude+body)...)
-	if got := summary("env.cue"); !strings.HasPrefix(got, "env.cue:5:14: ") || !strings.Contains(got, "my services.yaml:1") {
+	if got := summary("env.cue"); !strings.HasPrefix(got, "env.cue:5:14: ") ||
+		!strings.Contains(got, "my services.yaml:1") {
 		t.Errorf("broken YAML gave %q", got)
 	}
 
@@ -155,14 +159,20 @@ for k, s in _services {nodes: (k): vars: {X: nodes[s.after].outputs.uri, n: _siz
 }
 
 func TestLimits(t *testing.T) {
+	var many strings.Builder
+	for i := range 20_001 {
+		fmt.Fprintf(&many, "nodes: n%d: {}\n", i)
+	}
 	huge := strings.Repeat(" ", 16<<20+1)
 	for want, files := range map[string][]string{
-		"env.cue is larger than 16 MiB":    {"env.cue", huge},
-		"big.json is larger than 16 MiB":   {"env.cue", prelude + "x: _ @embed(file=big.json)", "big.json", huge},
-		"nest more than 100 levels deep":   {"env.cue", prelude + "x: " + strings.Repeat("[", 101) + strings.Repeat("]", 101)},
-		"values nest more than 100 levels": {"env.cue", prelude + "x: _ @embed(file=deep.json)", "deep.json", strings.Repeat("[", 200) + strings.Repeat("]", 200)},
-		"env.cue:4:":                       {"env.cue", prelude + "x: " + strings.Repeat("(", 1_000_000)},
-		"more than 20000 nodes":            {"env.cue", largeEnv("generated", 20_001)},
+		"env.cue is larger than 16 MiB":  {"env.cue", huge},
+		"big.json is larger than 16 MiB": {"env.cue", prelude + "x: _ @embed(file=big.json)", "big.json", huge},
+		"nest more than 100 levels deep": {"env.cue",
+			prelude + "x: " + strings.Repeat("[", 101) + strings.Repeat("]", 101)},
+		"values nest more than 100 levels": {"env.cue", prelude + "x: _ @embed(file=deep.json)", "deep.json",
+			strings.Repeat("[", 200) + strings.Repeat("]", 200)},
+		"env.cue:4:":            {"env.cue", prelude + "x: " + strings.Repeat("(", 1_000_000)},
+		"more than 20000 nodes": {"env.cue", prelude + many.String()},
 	} {
 		t.Run(want, func(t *testing.T) {
 			write(t, files...)
@@ -192,5 +202,25 @@ for h in nodes.a.outputs.hosts {nodes: (h): {}}`)
 			t.Fatal(err)
 		}
 		equal(t, name, env.Name+" "+env.State.URL, "case s3://case")
+	}
+}
+
+func TestFileRunAloneWarnsOfItsPackage(t *testing.T) {
+	warnings := func(path string) string {
+		env, err := graph.Load(path, graph.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.Join(env.Warnings, "\n")
+	}
+	write(t, "cue.mod/module.cue", module, "shared.cue", "package e\n",
+		"prod/env.cue", "package e\n"+prelude, "prod/size.cue", "\ufeff// Sizes.\r\npackage e\r\n",
+		"prod/other.cue", "package other\n"+prelude, "prod/plain.cue", prelude, "prod/bare.cue", "",
+		"prod/env_test.cue", "package e\n", "prod/_draft.cue", "package e\n", "prod/old.cue/README", "",
+		"whole/a.cue", "package w\n"+prelude, "whole/b.cue", "package w\n")
+	equal(t, "one file", warnings("prod/env.cue"), "prod/env.cue is read alone, without the rest of package e "+
+		"(prod/size.cue, shared.cue); to read the whole package, name its directory: prod")
+	for _, path := range []string{"prod/other.cue", "prod/plain.cue", "whole"} {
+		equal(t, path, warnings(path), "")
 	}
 }

@@ -1,162 +1,137 @@
 package graph_test
 
 import (
+	"encoding/json"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
-
-	"cuelang.org/go/cue"
-	"cuelang.org/go/cue/cuecontext"
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// Past the default, CUE v0.17.1 itself is now and then wrong: at seed 172 it takes
-// a default for a reference that has a value.
-var seeds = flag.Int("seeds", 60, "how many graphs to generate")
+var (
+	seeds     = flag.Uint64("seeds", 60, "how many programs to generate")
+	firstSeed = flag.Uint64("first-seed", 0, "the seed of the first program")
+)
 
-// A world holds every node's outputs.
-type world map[string]map[string]any
-
-func randomWorld(r *rand.Rand) world {
+func randomWorld(r *rand.Rand, size int) world {
 	w := world{}
-	for i := range generatedNodes {
+	for i := range size {
 		word := func() any { return fmt.Sprint("w", r.IntN(1000)) }
 		tags, hosts := map[string]any{"t": word()}, []any{word(), word(), word()}
 		if r.IntN(2) == 0 {
 			tags["extra"] = word()
 		}
-		w[fmt.Sprint("n", i)] = map[string]any{"uri": word(), "tls": r.IntN(2) == 0, "hosts": hosts[:1+r.IntN(3)], "tags": tags}
+		w[fmt.Sprint("n", i)] = map[string]any{
+			"uri": word(), "tls": r.IntN(2) == 0, "hosts": hosts[:1+r.IntN(3)], "tags": tags,
+			"size": json.Number(fmt.Sprint(r.IntN(10))),
+		}
 	}
 	return w
 }
 
-// wholeProgram is the oracle: CUE evaluates the file with every output written in.
-func wholeProgram(t *testing.T, source string, w world) nodes.Values {
-	t.Helper()
-	for name, outputs := range w {
-		source += fmt.Sprintf("nodes: %s: outputs: %s\n", name, data.Text(outputs))
-	}
-	text, err := cuecontext.New().CompileString(source).LookupPath(cue.ParsePath("nodes")).MarshalJSON()
-	if err != nil {
-		t.Fatalf("the oracle failed: %v\n%s", err, source)
-	}
-	return nodes.Values{Data: parse(string(text))}
-}
-
-// vary picks some outputs, and returns them with a world that differs only there.
-func vary(r *rand.Rand, w world) (map[string][]nodes.Path, world) {
-	picked, varied, other := map[string][]nodes.Path{}, world{}, randomWorld(r)
-	choices := []nodes.Path{{}, {"uri"}, {"tls"}, {"hosts"}, {"hosts", "0"}, {"tags"}, {"tags", "t"}}
-	for i := range generatedNodes {
+// randomTrial has two worlds, which differ in some of the outputs of some of the nodes.
+func randomTrial(seed uint64, source string, size int, node string) trial {
+	r := rand.New(rand.NewPCG(seed, 1))
+	w, other := randomWorld(r, size), randomWorld(r, size)
+	tr := trial{source: source, node: node, worlds: [2]world{w, {}}, varied: map[string][]nodes.Path{}}
+	choices := []nodes.Path{{}, {}, {"uri"}, {"tls"}, {"size"}, {"hosts"}, {"hosts", "0"}, {"tags"}, {"tags", "t"}}
+	for i := range size {
 		name := fmt.Sprint("n", i)
-		varied[name] = w[name]
-		if r.IntN(2) == 0 {
+		if tr.worlds[1][name] = w[name]; r.IntN(3) > 0 {
 			path := choices[r.IntN(len(choices))]
 			value, _ := nodes.Values{Data: other[name]}.Get(path...)
-			picked[name], varied[name] = []nodes.Path{path}, data.With(w[name], path, value)
+			tr.varied[name], tr.worlds[1][name] = []nodes.Path{path}, data.With(w[name], path, value)
 		}
 	}
-	return picked, varied
+	return tr
 }
 
-// without returns a copy of a value that lacks what lies at some paths.
-func without(value any, at nodes.Path, holes []nodes.Path) (any, bool) {
-	if slices.ContainsFunc(holes, func(hole nodes.Path) bool { return hole.Covers(at) }) {
-		return nil, false
-	}
-	switch value := value.(type) {
-	case map[string]any:
-		fields := map[string]any{}
-		for key, field := range value {
-			if kept, ok := without(field, data.Below(at, key), holes); ok {
-				fields[key] = kept
-			}
-		}
-		return fields, true
-	case []any:
-		list := make([]any, len(value))
-		for i, element := range value {
-			list[i], _ = without(element, data.Below(at, fmt.Sprint(i)), holes)
-		}
-		return list, true
-	}
-	return value, true
-}
-
-func ancestors(env *graph.Env, name string, into map[string]bool) map[string]bool {
-	for _, edge := range env.Node(name).Needs {
-		if !into[edge.From] {
-			into[edge.From] = true
-			ancestors(env, edge.From, into)
-		}
-	}
-	return into
-}
-
-// TestWalkMatchesWholeProgram checks, on generated graphs, that a node evaluated
-// from its ancestors' outputs alone gets what CUE gives for the whole program, and
-// that nothing outside its Unknown or Secret paths changes with such outputs.
-func TestWalkMatchesWholeProgram(t *testing.T) {
-	for seed := range uint64(*seeds) {
+// TestGeneratedProgramsMatchPlainCUE judges the last node of each program, which alone
+// may have a mistake in it. The first programs must agree outright. In a long run, CUE
+// now and then contradicts itself, and a difference that fails the node is only logged.
+func TestGeneratedProgramsMatchPlainCUE(t *testing.T) {
+	const strictSeeds = 60
+	tally := map[string]int{}
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			source, r := generate(seed), rand.New(rand.NewPCG(seed, 1))
-			env, w := load(t, source), randomWorld(r)
-			picked, varied := vary(r, w)
-			truth, otherTruth := wholeProgram(t, source, w), wholeProgram(t, source, varied)
-			for _, n := range env.Nodes {
-				visible := ancestors(env, n.Name, map[string]bool{n.Name: true})
-				evaluate := func(outputs func(name string) nodes.Values) nodes.Values {
-					known := graph.Known{Outputs: func(name string) (nodes.Values, bool) { return outputs(name), visible[name] }}
-					values := inputs(t, env, n.Name, known)
-					result, err := env.Result(n.Name, known)
-					if err != nil {
-						t.Fatal(err)
-					}
-					if d, ok := result.Derived.Data["d"]; ok {
-						values.Data["d"] = d
-					}
-					values.Unknown = append(values.Unknown, result.Derived.Unknown...)
-					values.Secret = append(values.Secret, result.Derived.Secret...)
-					return values
-				}
-				compare := func(what string, got nodes.Values, holes []nodes.Path, truth nodes.Values) {
-					vars, _ := truth.Get(n.Name, "vars")
-					d, _ := truth.Get(n.Name, "outputs", "d")
-					want, _ := without(map[string]any{"source": "./unit", "vars": vars, "d": d}, nil, holes)
-					have, _ := without(got.Data, nil, holes)
-					equal(t, n.Name+", "+what, data.Text(have), data.Text(want))
-				}
-
-				compare("all known", evaluate(func(name string) nodes.Values { return nodes.Values{Data: w[name]} }), nil, truth)
-
-				partial := evaluate(func(name string) nodes.Values {
-					kept, _ := without(w[name], nil, picked[name])
-					fields, _ := kept.(map[string]any)
-					return nodes.Values{Data: fields, Unknown: picked[name]}
-				})
-				compare("partly known", partial, partial.Unknown, truth)
-				compare("partly known, in another world", partial, partial.Unknown, otherTruth)
-
-				secret := evaluate(func(name string) nodes.Values { return nodes.Values{Data: w[name], Secret: picked[name]} })
-				compare("with secrets", secret, nil, truth)
-				// A field that a secret leaves out has no path to mark.
-				hidden := slices.Concat(secret.Secret, partial.Unknown)
-				compare("with other secrets", secret, hidden, otherTruth)
-				for _, path := range partial.Unknown {
-					value, exists := secret.Get(path...)
-					if other, ok := otherTruth.Get(slices.Concat(nodes.Path{n.Name}, path)...); exists && ok && !data.Equal(value, other) && !secret.IsSecret(path...) {
-						t.Errorf("%s: %s changes with a secret, and is not marked", n.Name, path)
-					}
-				}
-			}
-			if t.Failed() {
-				t.Logf("varied: %v\n%s", picked, source)
+			source, size := generate(seed)
+			tr := randomTrial(seed, source, size, fmt.Sprint("n", size-1))
+			found, accepted := tr.run(loadText(t, source))
+			switch {
+			case len(found) == 0:
+				tally[map[bool]string{true: "accepted by both", false: "refused by both"}[accepted]]++
+			case seed < strictSeeds || slices.ContainsFunc(found, func(d difference) bool { return d.silent }):
+				t.Errorf("%v\nvaried %v in:\n%s", found, tr.varied, source)
+			default:
+				tally[found[0].kind+", not silently"]++
+				t.Logf("%v\nin:\n%s", found, source)
 			}
 		})
+	}
+	t.Log(tally)
+}
+
+// CUE v0.17.1 loses a field at the end of a long chain of references, and takes the default.
+func TestNodeFailsWhereCUEContradictsItself(t *testing.T) {
+	source, err := os.ReadFile("testdata/plain/lost-field.cue")
+	if err != nil {
+		t.Fatal(err)
+	}
+	found, _ := randomTrial(172, string(source), 6, "n3").run(loadText(t, string(source)))
+	if len(found) == 0 || slices.ContainsFunc(found, func(d difference) bool { return d.silent }) {
+		t.Errorf("want a difference that Confirm finds, got %v", found)
+	}
+}
+
+// A brokenEnv spoils what an Env says, and confirms anything.
+type brokenEnv struct {
+	*graph.Env
+	spoil     func(*nodes.Values, *error)
+	lacksEdge bool
+}
+
+func (b brokenEnv) Node(name string) *graph.Node {
+	if b.lacksEdge {
+		return &graph.Node{Name: name}
+	}
+	return b.Env.Node(name)
+}
+
+func (b brokenEnv) Inputs(node string, known graph.Known) (nodes.Values, error) {
+	values, err := b.Env.Inputs(node, known)
+	b.spoil(&values, &err)
+	return values, err
+}
+
+func (brokenEnv) Confirm(string, graph.Known) error { return nil }
+
+func TestOracleNoticesEachKindOfFault(t *testing.T) {
+	const sound, faulty = `nodes: x: vars: n: @.n + 1`, `nodes: x: vars: n: @.s + 1`
+	for kind, c := range map[string]struct {
+		body  string
+		spoil func(*nodes.Values, *error)
+	}{
+		"value":    {sound, func(v *nodes.Values, _ *error) { v.Data["vars"] = parse(`{"n": 0}`) }},
+		"refused":  {sound, func(_ *nodes.Values, err *error) { *err = os.ErrInvalid }},
+		"accepted": {faulty, func(_ *nodes.Values, err *error) { *err = nil }},
+		"unknown":  {sound, func(v *nodes.Values, _ *error) { v.Unknown = nil }},
+		"secret":   {sound, func(v *nodes.Values, _ *error) { v.Secret = nil }},
+	} {
+		tr := written(c.body)
+		env, err := loadText(t, tr.source)
+		if found, _ := tr.run(brokenEnv{Env: env, spoil: c.spoil}, err); len(found) == 0 || found[0].kind != kind {
+			t.Errorf("%s: got %v", kind, found)
+		}
+	}
+	tr := written(sound)
+	env, _ := loadText(t, tr.source)
+	if found := tr.checkEdges(brokenEnv{Env: env, lacksEdge: true}, parse(`{"vars": {"n": 4}}`)); len(found) == 0 {
+		t.Error("a missing edge went unnoticed")
 	}
 }

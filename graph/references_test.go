@@ -41,6 +41,7 @@ func TestReferenceCases(t *testing.T) {
 				t.Errorf("b needs %v, want %v", got, want.Needs)
 			}
 			equal(t, "p", at(inputs(t, env, "b", graph.Known{Outputs: unitOutputs}), "vars", "p"), data.Text(want.P))
+			equal(t, "confirmed", text(env.Confirm("b", graph.Known{Outputs: unitOutputs})), "")
 			if early := inputs(t, env, "b", graph.Known{}); early.IsKnown("vars", "p") != (len(want.Needs) == 0) {
 				t.Errorf("with no outputs, got %+v", early)
 			}

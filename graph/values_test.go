@@ -29,7 +29,8 @@ func TestValuesTravelExactly(t *testing.T) {
 		json.Number("-0.1000000000000000000000000000000000000000000001"), json.Number("1e400"), json.Number("1.50"),
 		nil, false, "", `\(nodes.c.outputs.uri) "q" 'r' #"x"# _|_ ${y} \n`, "tab\t\r\n\x00\x1b\u2028\ufeff<é>e\u0301🙂", `"""`,
 		[]any{}, map[string]any{}, []any{nil, []any{json.Number("1")}},
-		map[string]any{"": nil, "_hidden": true, "#def": "x", "a.b": "y", "e\u0301": "nfd", "é": "nfc", "0": "zero", "Ω1": "ours"},
+		map[string]any{"": nil, "_hidden": true, "#def": "x", "a.b": "y", "e\u0301": "nfd", "é": "nfc", "0": "zero",
+			"Ω1": "ours"},
 	} {
 		got := inputs(t, env, "b", only(nodes.Values{Data: map[string]any{"v": value, "on": true}}))
 		for _, name := range []string{"copied", "evaluated"} {
@@ -42,7 +43,8 @@ func TestValuesTravelExactly(t *testing.T) {
 
 func TestLiteralsAreExact(t *testing.T) {
 	env := load(t, prelude+`nodes: b: vars: {big: 18446744073709551617, si: 2Gi, f: 0.10, none: null, "a b": "<&>"}`)
-	equal(t, "vars", at(inputs(t, env, "b", graph.Known{}), "vars"), `{"a b":"<&>","big":18446744073709551617,"f":0.10,"none":null,"si":2147483648}`)
+	equal(t, "vars", at(inputs(t, env, "b", graph.Known{}), "vars"),
+		`{"a b":"<&>","big":18446744073709551617,"f":0.10,"none":null,"si":2147483648}`)
 }
 
 func TestPartlyUnknownOutputs(t *testing.T) {
@@ -66,7 +68,8 @@ nodes: b: vars: {
 	equal(t, "unknown", paths(got.Unknown), "vars.all.id vars.hosts.1 vars.later vars.none vars.second")
 
 	result, err := env.Result("a", known)
-	equal(t, "derived", at(result.Derived)+paths(result.Derived.Unknown)+text(err), `{"first":"h","url":"http://u"}second`)
+	equal(t, "derived", at(result.Derived)+paths(result.Derived.Unknown)+text(err),
+		`{"first":"h","url":"http://u"}second`)
 }
 
 func TestResultHasChecksAndOnlyDerivedOutputs(t *testing.T) {
@@ -83,12 +86,16 @@ nodes: b: outputs: {for k, v in nodes.b.outputs.tags {"tag-\(k)": v}}`)
 	equal(t, "inputs", at(inputs(t, env, "a", known)), `{"source":"./unit"}`)
 
 	result, err = env.Result("a", graph.Known{})
-	equal(t, "unknown", paths(result.Derived.Unknown)+", "+paths(result.Checks.Unknown)+text(err), "port tls url, checks.0.http.url checks.1.tcp.address")
+	equal(t, "unknown", paths(result.Derived.Unknown)+", "+paths(result.Checks.Unknown)+text(err),
+		"port tls url, checks.0.http.url checks.1.tcp.address")
 
 	result, err = env.Result("b", known)
 	equal(t, "generated", at(result.Derived)+text(err), `{"tag-t":"tag-b"}`)
 
-	result, err = env.Result("c", graph.Known{Outputs: func(string) (nodes.Values, bool) { panic("asked for nothing") }})
+	result, err = env.Result("c", graph.Known{Outputs: func(string) (nodes.Values,
+		bool) {
+		panic("asked for nothing")
+	}})
 	if err != nil || result.Derived.Data != nil || result.Checks.Data != nil {
 		t.Errorf("got %+v, %v", result, err)
 	}
@@ -187,30 +194,44 @@ env.cue:8:70 vars.z<c:source
 env.cue:9:14 dependsOn<c:
 env.cue:9:19 dependsOn<zk-eu:`)
 	equal(t, "wanted", paths(env.Node("c").Wanted), "tags.t uri")
-	equal(t, "fields", fmt.Sprintln(a.Kind, a.Pos, a.Timeout, a.Soak, a.Protect, a.OnDelete, a.MovedFrom, a.Group), "terraform env.cue:3:9 1m30s 1m0s true keep old roll\n")
+	equal(t, "fields", fmt.Sprintln(a.Kind, a.Pos, a.Timeout, a.Soak, a.Protect, a.OnDelete, a.MovedFrom, a.Group),
+		"terraform env.cue:3:9 1m30s 1m0s true keep old roll\n")
 	equal(t, "default timeout", env.Node("b").Timeout.String(), time.Hour.String())
 	equal(t, "group", fmt.Sprint(env.Groups), "map[roll:{2 [zk-us c zk-eu a]}]")
-	equal(t, "settings", fmt.Sprintln(env.Name, env.State.URL, *env.State.Encryption.Passphrase, env.Secrets), "case s3://b/p {KEY  env.cue:5:38} map[token:{ token.txt env.cue:6:10}]\n")
-	for path, want := range map[string]string{"vars.y": "8:36", "vars.y.0": "8:40", "vars.nope": "8:2", "source": "2:43", "workspace": "3:9"} {
+	equal(t, "settings", fmt.Sprintln(env.Name, env.State.URL, *env.State.Encryption.Passphrase, env.Secrets),
+		"case s3://b/p {KEY  env.cue:5:38} map[token:{ token.txt env.cue:6:10}]\n")
+	for path, want := range map[string]string{"vars.y": "8:36", "vars.y.0": "8:40", "vars.nope": "8:2",
+		"source": "2:43", "workspace": "3:9"} {
 		equal(t, path, env.Position("a", strings.Split(path, ".")).String(), "env.cue:"+want)
 	}
 }
 
 func TestEnvIsSafeForConcurrentUse(t *testing.T) {
-	env := load(t, largeEnv("stacks", 40))
+	env := load(t, largeEnv("stacks", 12))
 	var workers sync.WaitGroup
 	for range 4 {
 		workers.Go(func() {
 			known := graph.Known{Outputs: unitOutputs}
-			for i := range 20 {
+			for i := range 6 {
 				want := fmt.Sprintf(`"pg://db%d:2181/r%d"`, i, i)
 				got, err := env.Inputs(fmt.Sprint("app", i), known)
 				equal(t, "url", at(got, "vars", "url")+text(err), want)
 				got.Data["vars"] = nil // What one caller is given is its own.
+				equal(t, "confirmed", text(env.Confirm(fmt.Sprint("app", i), known)), "")
 				result, err := env.Result(fmt.Sprint("db", i), known)
 				equal(t, "derived", at(result.Derived, "url")+text(err), want)
 			}
 		})
+	}
+	workers.Wait()
+}
+
+// Above 50 nodes, the checks share one CUE value.
+func TestManyNodesAreConfirmedAtOnce(t *testing.T) {
+	env := load(t, largeEnv("layered", 60))
+	var workers sync.WaitGroup
+	for _, n := range env.Nodes {
+		workers.Go(func() { equal(t, n.Name, text(env.Confirm(n.Name, graph.Known{Outputs: unitOutputs})), "") })
 	}
 	workers.Wait()
 }

@@ -29,13 +29,19 @@ func sections(t *testing.T, name string) []txtar.File {
 }
 
 func TestWiring(t *testing.T) {
-	expectation := regexp.MustCompile(`(?m)^// ([\w-]+)(\S*) (needs|unknown|=) ?(.*)$`)
+	expectation := regexp.MustCompile(`(?m)^// ([\w-]+)(\S*) (needs|unknown|unconfirmed|=) ?(.*)$`)
 	for _, section := range sections(t, "wiring.txtar") {
 		t.Run(section.Name, func(t *testing.T) {
 			write(t, "env.cue", complete(string(section.Data)))
 			env, err := validate("env.cue")
 			if err != nil {
 				t.Fatal(err)
+			}
+			for _, n := range env.Nodes {
+				if err := env.Confirm(n.Name, graph.Known{Outputs: unitOutputs}); err != nil &&
+					!strings.Contains(string(section.Data), "// "+n.Name+" unconfirmed") {
+					t.Error(err)
+				}
 			}
 			expectations := expectation.FindAllStringSubmatch(string(section.Data), -1)
 			if len(expectations) != strings.Count(string(section.Data), "\n// ") {
@@ -49,6 +55,11 @@ func TestWiring(t *testing.T) {
 				switch match[3] {
 				case "needs":
 					equal(t, line, strings.Join(needs(env.Node(node)), " "), want)
+				case "unconfirmed":
+					if err := env.Confirm(node, graph.Known{Outputs: unitOutputs}); !strings.Contains(text(err),
+						": "+want+" is not") {
+						t.Errorf("%s: got %v", line, err)
+					}
 				case "unknown":
 					equal(t, line, paths(inputs(t, env, node, graph.Known{}).Unknown), want)
 				default:
@@ -70,7 +81,8 @@ func TestRefusals(t *testing.T) {
 				err = walk(env)
 			}
 			// The kinds are for other packages to list.
-			got := regexp.MustCompile(`(the kinds are|one of) ([a-z-]+, )*terraform`).ReplaceAllString(text(err), "$1 ...")
+			got := regexp.MustCompile(`(the kinds are|one of) ([a-z-]+, )*terraform`).ReplaceAllString(text(err),
+				"$1 ...")
 			equal(t, "error", got, strings.TrimSpace(want))
 		})
 	}
@@ -88,4 +100,21 @@ func walk(env *graph.Env) error {
 		}
 	}
 	return nil
+}
+
+// Guarantee: a failure skips that node's dependents and nothing else.
+func TestAnotherNodesErrorDoesNotFailConfirm(t *testing.T) {
+	const sound = `nodes: b: vars: {X: *nodes.a.outputs.uri | "none", Y: "\(nodes.a.source)", Z: [_uri]}
+_uri: nodes.a.outputs.uri
+`
+	for _, faulty := range []string{
+		`nodes: c: vars: X: nodes.a.outputs.replicas & >5`,
+		`nodes: c: {if nodes.a.outputs.uri > 3 {vars: X: 1}}`,
+		`nodes: c: vars: X: (*nodes["zk-eu"].outputs.replicas | 0) & >1`,
+		`_unused: nodes.a.outputs.replicas & >5`,
+	} {
+		for _, source := range []string{prelude + sound + faulty, faulty + "\n" + prelude + sound} {
+			equal(t, faulty, text(load(t, source).Confirm("b", graph.Known{Outputs: unitOutputs})), "")
+		}
+	}
 }

@@ -9,6 +9,8 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"os"
+	"time"
 )
 
 // A Driver implements one kind of node. One Driver serves every node of its
@@ -45,6 +47,55 @@ type Driver interface {
 	Delete(ctx context.Context, req *Request) error
 }
 
+// A DeletePlanner is a Driver that can say what deleting a node would destroy.
+// Without it a deletion is shown, and approved, only as a whole.
+type DeletePlanner interface {
+	// PlanDelete takes the request that Delete would, and writes nothing. The
+	// plan's Changes list what the node holds now, each as a Remove: Destructive
+	// if Delete would destroy it, and otherwise with a Detail that says why it
+	// stays. Only Changes, Notes and Warnings are read.
+	//
+	// It is called for the plan that is shown, when the node's dependents are
+	// still there, and again just before Delete, which then may destroy only what
+	// both listed. So it refuses only what no other node's deletion can mend.
+	//
+	// If req.OnDelete is Keep, Delete will not be called. PlanDelete then contacts
+	// nothing, and refuses if dropping the record would lose something for good.
+	PlanDelete(ctx context.Context, req *Request) (*Plan, error)
+}
+
+// A Preflighter is a Driver that can tell early that this machine's programs will
+// not do for a node.
+type Preflighter interface {
+	// Preflight may start a program, but contacts nothing. It is called for a node
+	// that cannot be planned yet, whose inputs are partly unknown, and for each
+	// recorded node with the Storage that state is about to move to.
+	Preflight(ctx context.Context, req *Request) error
+}
+
+// An Execer is a Driver that can set up a node's context for a command of the user's.
+type Execer interface {
+	// Exec calls run once, unless it fails first, and then removes whatever held
+	// a secret. It passes on run's error.
+	Exec(ctx context.Context, req *Request, run func(Shell) error) error
+}
+
+// A Shell is where a command runs.
+type Shell struct {
+	// Dir is the working directory, and the user's if empty.
+	Dir string
+	// Env is the whole environment. The last of duplicates wins.
+	Env []string
+	// Inherit, if set, is a lock for the command to hold, even if we die.
+	Inherit *os.File
+}
+
+// These are the values of a node's onDelete.
+const (
+	Destroy = "destroy"
+	Keep    = "keep"
+)
+
 // A Request is one node as a Driver sees it.
 type Request struct {
 	// Environment and Node are names. Node may hold any character.
@@ -60,6 +111,9 @@ type Request struct {
 	Prior *Prior
 	// Wanted lists the outputs that the environment refers to.
 	Wanted []Path
+	// Optional lists those of Wanted whose existence the environment tests. While
+	// one is missing, nothing at or below it may be waited for.
+	Optional []Path
 	// Rewritten lists the top-level input fields, "dependsOn" among them, that
 	// lead to a node which was written since this one was last healthy. It
 	// tells a cluster that was rebuilt from one that was swapped.
@@ -72,6 +126,17 @@ type Request struct {
 	// Recorded is set when Inputs come from state and not from the file. The
 	// user's files may be gone, so the driver works from Prior.Source.
 	Recorded bool
+	// OnDelete is Destroy, Keep or empty. A kind that sets Plan.AdoptsEach
+	// destroys an object that it adopted only if this is Destroy.
+	OnDelete string
+	// Reviewed is what Plan.Replay returned for the plan that the user approved,
+	// or nil.
+	Reviewed []byte
+	// Rerun has the WHAT of each `--rerun NODE:WHAT`, and "" for one without. It is
+	// given only to a kind that sets Declaration.Reruns.
+	Rerun []string
+	// LockTimeout is how long to wait for a lock that someone else holds.
+	LockTimeout time.Duration
 
 	// WorkDir is the node's private, disposable directory on this machine. It
 	// outlives the command, may not exist yet, and may be in use by a
@@ -88,6 +153,9 @@ type Request struct {
 	Save func(memo json.RawMessage) error
 	// Progress reports the current step in one line.
 	Progress func(step string)
+	// Warn tells the user, in Apply and Delete, that something turned out
+	// otherwise than a plan may have shown.
+	Warn func(text string)
 	// Conceal adds texts, such as a credential just obtained, to those masked
 	// in all output. Secret inputs and outputs are masked already.
 	Conceal func(secrets ...string)
@@ -121,6 +189,21 @@ type Storage struct {
 	Region, Endpoint string
 	// Credentials returns those with which the store is reached.
 	Credentials func(ctx context.Context) (id, secret, token string, err error)
+	// Lease is Credentials with the time at which they expire.
+	Lease func(ctx context.Context) (Lease, error)
+	// Encryption is "AES256" or "aws:kms" if each write must ask S3 for that.
+	// KMSKeyID may name the key.
+	Encryption, KMSKeyID string
+	// CABundle is a file of certificates that the endpoint is trusted by, if any,
+	// and FIPS is set if AWS is to be reached at its FIPS endpoints.
+	CABundle string
+	FIPS     bool
+}
+
+// A Lease is a set of AWS credentials. Expires is zero if they never do.
+type Lease struct {
+	ID, Secret, Token string
+	Expires           time.Time
 }
 
 // A Declaration is what can be learnt about a node offline.
@@ -135,6 +218,8 @@ type Declaration struct {
 	Within string
 	// Digest changes whenever a local file that the node reads changes.
 	Digest string
+	// Reruns is set if the kind gives `--rerun` a meaning.
+	Reruns bool
 	// Warnings do not stop the command.
 	Warnings []string
 }

@@ -27,13 +27,18 @@ type Plan struct {
 	// Adopt is set when the object exists but is not recorded as the node's.
 	// The action is then Update, or None if taking it over needs no write.
 	Adopt bool
+	// AdoptsEach means that the memo records adoption for each of the node's
+	// objects, and that Delete leaves the adopted ones. Otherwise Adopt makes the
+	// whole node one that is kept by default.
+	AdoptsEach bool
 	// Changes are in a stable order. A reviewed plan holds only while planning
 	// again gives the same ones, so they carry no timestamps or random text.
 	Changes []Change
 	// Outputs are what Await will return. Whatever is not certain is unknown.
 	Outputs Values
 	// Claims name the live objects the node owns, uniquely in the world: a
-	// Kubernetes object's claim includes its cluster's UID.
+	// Kubernetes object's claim includes its cluster's UID. Apply may add those
+	// that could not be known before.
 	Claims []string
 	// Notes are shown with the plan. Warnings are shown even if nothing changes.
 	Notes, Warnings []string
@@ -42,6 +47,11 @@ type Plan struct {
 	// Source, if set, returns an archive of the user's files that a later
 	// Delete needs. It is recorded with Memo. Equal files give equal bytes.
 	Source func() ([]byte, error)
+	// Replay, if set, returns what Plan needs in Request.Reviewed to give this
+	// plan again where it would only compute other new values, as a timestamp
+	// does. It goes into saved plans, so it carries a format version and reveals
+	// no secret. The engine checks a replayed plan like any other.
+	Replay func() ([]byte, error)
 	// Private is for the driver's own use in Apply and Await.
 	Private any
 	// Discard, if set, is called once when the engine is done with the plan.
@@ -64,7 +74,11 @@ const (
 type Change struct {
 	// Path names the thing: "parameters.NODE_COUNT", "aws_vpc.main".
 	Path string `json:"path"`
-	Op   Op     `json:"op"`
+	// Address is the thing's exact name where Path hides part of it, as in
+	// `aws_iam_user.this["alice"]` shown without its key. Approval binds to it.
+	// It is never shown or stored.
+	Address string `json:"-"`
+	Op      Op     `json:"op"`
 	// From and To are plain data as in Values, and nil where they do not apply.
 	From any `json:"from,omitempty"`
 	To   any `json:"to,omitempty"`

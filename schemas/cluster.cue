@@ -34,3 +34,16 @@ package schemas
 		apiVersion?: string
 	}
 }
+
+// #Ignore names fields of some of a node's objects.
+#Ignore: {
+	// Only objects of this kind.
+	kind?: string
+	// Only objects of this name.
+	name?: string
+	// Only objects in this namespace.
+	namespace?: string
+	// Paths as a plan shows them, such as "spec.replicas". A `*` stands for any key or
+	// element. With "status", the object's health is not waited for.
+	fields!: [...string]
+}

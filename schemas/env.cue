@@ -33,6 +33,13 @@ package schemas
 		// Where the passphrase is read.
 		passphrase?: #SecretSource
 	}
+	// Asks S3 to encrypt every object, Terraform's states and locks among them.
+	serverSideEncryption?: {
+		// With S3's own keys, or with KMS.
+		algorithm!: "AES256" | "aws:kms"
+		// The ID, ARN or alias of a KMS key. The default is the account's aws/s3.
+		kmsKeyID?: string & !=""
+	}
 }
 
 // #Group limits how many of its members change at once. A failure stops the group.

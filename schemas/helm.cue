@@ -36,8 +36,19 @@ package schemas
 		// Speak http, not https, to an OCI registry.
 		plainHTTP?: bool
 	}
-	// The chart's values. A null removes one of the chart's defaults.
+	// Layers of values, merged in order as by `helm -f`: paths of YAML files, or
+	// structs, which may hold outputs and secrets. Every number is a float.
+	valuesFiles?: [...string | {...}]
+	// The values on top of those. As with `--set`, an integer stays one. A null
+	// removes one of the chart's defaults.
 	values?: {...}
+	// What becomes of the chart's crds/: missing ones are created, as by Helm and by
+	// default; those that differ are upgraded too; or none is looked at.
+	crds?: "create" | "upgrade" | "skip"
+	// Return to the last healthy revision when an upgrade fails. The node still fails.
+	rollback?: bool
+	// Fields that something else manages. They are set when an object is made, and then left alone.
+	ignore?: [...#Ignore]
 
 	outputs: {
 		// The `cluster` input, for nodes that must come after this one.

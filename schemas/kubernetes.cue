@@ -15,6 +15,8 @@ package schemas
 	objects?: _
 	// YAML or JSON files, directories of them, or directories with a kustomization.
 	files?: [...string]
+	// Fields that something else manages. They are set when an object is made, and then left alone.
+	ignore?: [...#Ignore]
 
 	outputs: {
 		// The `cluster` input, for nodes that must come after this one.

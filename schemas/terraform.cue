@@ -18,6 +18,20 @@ package schemas
 	varFiles?: [...string]
 	// Environment variables for Terraform and its providers.
 	env?: [string]: string
+	// Files to add to the working copy, by their paths inside the module. They may
+	// use outputs and secrets.
+	generate?: [string]: string | {
+		// The file's text.
+		contents!: string
+		// Replace the module's own file of this name. Otherwise that is refused.
+		overwrite?: bool
+	}
+	// The backend, as `TYPE: {settings}`, for a module that has no backend block or
+	// an incomplete one. The type "cloud" gives a cloud block.
+	backend?: [string]: {...}
+	// Provider blocks, as `NAME: {settings}`, or a list of those that differ in
+	// `alias`. A nested block is a struct, or a list of structs.
+	providers?: [string]: {...} | [...{...}]
 	// Settings for the module's own backend block. A module without one keeps its
 	// state beside the environment's.
 	backendConfig?: [string]: _

@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -40,6 +42,28 @@ type probe interface {
 	fmt.Stringer
 	validate() error
 	try(ctx context.Context, req *nodes.Request) error
+}
+
+// Vet reports what is wrong in the field "checks" of some values, offline. Of a check
+// that is partly unknown it refuses only a secret on a command line.
+func (r *Runner) Vet(all nodes.Values) error {
+	var errs []error
+	list, _ := all.Data["checks"].([]any)
+	for i, entry := range list {
+		at := nodes.Path{"checks", strconv.Itoa(i)}
+		command := data.Below(at, "exec", "command")
+		if _, isExec := all.Get(command...); isExec && all.IsSecret(command...) {
+			errs = append(errs, nodes.Refuse(command,
+				"a secret in a check's command would show in the process list; pass it in `exec.env`"))
+		} else if err := kube.RefuseSecretArguments(all, data.Below(at, "kubernetes", kube.Field)); err != nil {
+			errs = append(errs, err)
+		} else if check, ok := entry.(map[string]any); ok && all.IsKnown(at...) {
+			if err := r.Validate(check); err != nil {
+				errs = append(errs, nodes.Refuse(at, "%v", err))
+			}
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // Validate reports, offline and as a Refusal, what is malformed in a check

@@ -131,3 +131,23 @@ func TestConditionsAndFields(t *testing.T) {
 		expect(t, fields, errors.Join(check.checkCondition(object), check.checkField(object)), want)
 	}
 }
+
+func TestASecretOnACommandLineIsRefused(t *testing.T) {
+	var all nodes.Values
+	if err := all.UnmarshalJSON([]byte(`{"data": {"checks": [
+		{"exec": {"command": ["probe", "word"], "env": {"WORD": "word"}}},
+		{"kubernetes": {"apiVersion": "v1", "kind": "Pod", "name": "p",
+			"cluster": {"host": "127.0.0.1:1", "exec": {"command": "login", "args": ["word"], "env": {"WORD": "word"}}}}}
+	]}}`)); err != nil {
+		t.Fatal(err)
+	}
+	for path, refused := range map[string]bool{
+		"checks.0.exec.command.1": true, "checks.1.kubernetes.cluster.exec.args.0": true,
+		"checks.0.exec.env.WORD": false, "checks.1.kubernetes.cluster.exec.env.WORD": false,
+	} {
+		all.Secret = []nodes.Path{strings.Split(path, ".")}
+		if err := New(nil).Vet(all); (err != nil) != refused {
+			t.Errorf("with a secret at %s: %v", path, err)
+		}
+	}
+}

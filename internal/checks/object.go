@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -63,10 +65,20 @@ func (c *objectCheck) try(ctx context.Context, req *nodes.Request) error {
 	object.SetAPIVersion(c.APIVersion)
 	object.SetKind(c.Kind)
 	key := client.ObjectKey{Namespace: cmp.Or(c.Namespace, inherited, "default"), Name: c.Name}
-	if err := cluster.Client.Get(ctx, key, object); err != nil {
+	err = cluster.Client.Get(ctx, key, object)
+	if apierrors.IsNotFound(err) && c.Cluster == nil {
+		if job := objects.ExpiredJob(req, kube.NewRef(object.GroupVersionKind(), key.Namespace, key.Name)); job != nil {
+			object, err = job, nil
+		}
+	}
+	if err != nil {
 		return err
 	}
-	return errors.Join(c.checkCondition(object), c.checkField(object))
+	err = errors.Join(c.checkCondition(object), c.checkField(object))
+	if err != nil && objects.HasFinished(object) {
+		return refuse("%s has ended, and will not change: %v", c, err)
+	}
+	return err
 }
 
 func (c *objectCheck) connect(req *nodes.Request) (*kube.Cluster, error) {

@@ -3,16 +3,17 @@ package cli
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrate/orchestrate/graph"
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/run"
 )
 
 // planFlags are the flags that `plan` and `up` share.
 type planFlags struct {
-	options engine.Options
+	options run.Options
 	refresh bool
 	json    bool
 }
@@ -23,18 +24,32 @@ func (f *planFlags) register(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&f.options.Dependents, "dependents", false, "with --target, include what depends on the targets too")
 	flags.StringVar(&f.options.Only, "only", "", "work only on this `NODE`, with its upstream's present outputs")
 	flags.BoolVar(&f.options.Prune, "prune", false, "delete nodes that have left the file, and allow whole nodes to be replaced")
-	flags.StringArrayVar(&f.options.AllowDestroy, "allow-destroy", nil, "accept destruction in this `NODE` that the reviewed plan could not show (repeatable)")
+	registerAllowDestroy(cmd, &f.options.AllowDestroy)
 	flags.BoolVar(&f.refresh, "refresh", true, "compare with live objects; if false, trust state for nodes whose inputs and source are unchanged")
+	flags.StringArrayVar(&f.options.Rerun, "rerun", nil, "do again what has not changed, in `NODE[:WHAT]`; WHAT is a Terraform address to replace, or a Job (repeatable)")
 	registerParallel(cmd, &f.options.Parallel)
+	a.registerVerbose(cmd)
 	cmd.MarkFlagsMutuallyExclusive("only", "target")
 	cmd.MarkFlagsMutuallyExclusive("only", "dependents")
-	a.completeNodes(cmd, "target", "only", "allow-destroy")
+	a.completeNodes(cmd, "target", "only", "allow-destroy", "rerun")
 }
 
-func (f *planFlags) engineOptions() engine.Options {
+func (f *planFlags) runOptions() run.Options {
 	options := f.options
 	options.TrustState = !f.refresh
 	return options
+}
+
+func registerAllowDestroy(cmd *cobra.Command, into *[]string) {
+	cmd.Flags().StringArrayVar(into, "allow-destroy", nil, "accept destruction in this `NODE` that the reviewed plan could not show (repeatable)")
+}
+
+func (a *app) registerVerbose(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&a.verbose, "verbose", "v", false, "show every field and every value in full")
+}
+
+func registerLockTimeout(cmd *cobra.Command, into *time.Duration) {
+	cmd.Flags().DurationVar(into, "lock-timeout", 0, "wait this `DURATION`, such as 10m, for a lock that another run holds")
 }
 
 func registerParallel(cmd *cobra.Command, into *int) {

@@ -9,9 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrate/orchestrate/graph"
-	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/export"
-	"github.com/orchestrate/orchestrate/internal/kinds"
+	"github.com/orchestrate/orchestrate/internal/run"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
@@ -62,7 +61,7 @@ func (c *graphCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	if format.Name == "html" {
-		declareOutputs(ctx, g, env)
+		c.declareOutputs(ctx, g, env)
 	}
 	content, err := format.Render(g)
 	switch {
@@ -107,26 +106,24 @@ func (c *graphCommand) mark(ctx context.Context, g *export.Graph, env *graph.Env
 	if c.planFile == "" {
 		return nil
 	}
-	saved, err := readPlan(c.planFile, func() (*state.Store, error) { return storeOf(ctx, env) })
+	saved, err := readPlan(c.planFile, func() (*state.Store, error) { return run.OpenStore(ctx, env) })
 	if err != nil {
 		return err
 	}
-	if saved.Plan.Environment != env.Name {
-		return fmt.Errorf("%s: the plan was made for environment %q, not %q", c.planFile, saved.Plan.Environment, env.Name)
+	if saved.Report.Environment != env.Name {
+		return fmt.Errorf("%s: the plan was made for environment %q, not %q", c.planFile, saved.Report.Environment, env.Name)
 	}
 	if saved.Configuration != env.Digest {
 		c.say("warning: the files or the -t tags have changed since %s was made", c.planFile)
 	}
-	g.MarkPlan(saved.Plan)
+	g.MarkPlan(saved.Report)
 	return nil
 }
 
 // declareOutputs asks the kinds which outputs each node will have. A node that
 // does not validate is still drawn.
-func declareOutputs(ctx context.Context, g *export.Graph, env *graph.Env) {
-	all := kinds.New()
-	defer func() { _ = all.Close() }()
-	checked, _ := engine.Check(ctx, env, all, nil)
+func (c *graphCommand) declareOutputs(ctx context.Context, g *export.Graph, env *graph.Env) {
+	checked, _ := c.validate(ctx, env)
 	for name, declaration := range checked {
 		g.DeclareOutputs(name, declaration.Outputs)
 	}

@@ -11,12 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrate/orchestrate/internal/data"
-	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/redact"
 	"github.com/orchestrate/orchestrate/internal/suggest"
 	"github.com/orchestrate/orchestrate/internal/ui"
 	"github.com/orchestrate/orchestrate/nodes"
 )
+
+// outputWidth caps a line of the listing, in which a release's objects would fill pages.
+const outputWidth = 500
 
 type outputCommand struct {
 	*app
@@ -38,6 +40,7 @@ func newOutputCommand(a *app) *cobra.Command {
 	cmd.Flags().BoolVar(&c.json, "json", false, "print {node: {key: value}}")
 	cmd.Flags().StringVar(&c.get, "get", "", "print the one value at `NODE.KEY`: a string raw, anything else as JSON")
 	cmd.Flags().BoolVar(&c.showSecrets, "show-secrets", false, "print secret values too")
+	a.registerVerbose(cmd)
 	a.completeNodes(cmd, "get")
 	return cmd
 }
@@ -53,10 +56,10 @@ func (c *outputCommand) run(ctx context.Context, args []string) error {
 	}
 	all := nodes.Values{Data: map[string]any{}}
 	for _, record := range recorded.Records {
-		if record.Retired {
+		if record.Deposed {
 			continue
 		}
-		outputs := engine.Outputs(record)
+		outputs := record.Outputs()
 		if outputs.Data == nil {
 			outputs.Data = map[string]any{}
 		}
@@ -101,18 +104,30 @@ func (c *outputCommand) visible(all nodes.Values) map[string]any {
 
 func (c *outputCommand) printAll(byNode map[string]any) error {
 	var text strings.Builder
+	capped := false
 	for _, node := range slices.Sorted(maps.Keys(byNode)) {
 		outputs, _ := byNode[node].(map[string]any)
 		for _, key := range slices.Sorted(maps.Keys(outputs)) {
-			value := data.Text(outputs[key])
-			if outputs[key] == redact.Mask {
-				value = redact.Mask
+			line := ui.Line(nodes.Path{node, key}.String() + " = " + valueText(outputs[key]))
+			if short := ui.Cap(line, outputWidth); !c.verbose && short != line {
+				line, capped = short, true
 			}
-			text.WriteString(ui.Line(nodes.Path{node, key}.String()+" = "+value) + "\n")
+			text.WriteString(line + "\n")
 		}
 	}
 	_, err := fmt.Fprint(c.stdout, text.String())
+	if capped {
+		c.say("Long values are cut short; --get, --json and --verbose print them whole.")
+	}
 	return err
+}
+
+// valueText gives a value as JSON, but leaves bare what stands in for one.
+func valueText(value any) string {
+	if value == redact.Mask || value == unknownMark {
+		return value.(string)
+	}
+	return data.Text(value)
 }
 
 func (c *outputCommand) printOne(all nodes.Values) error {

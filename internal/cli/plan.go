@@ -9,16 +9,17 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/proc"
+	"github.com/orchestrate/orchestrate/internal/run"
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
 
 type planCommand struct {
 	*app
 	planFlags
-	format, out string
-	detailed    bool
+	format, out       string
+	detailed, destroy bool
 }
 
 func newPlanCommand(a *app) *cobra.Command {
@@ -32,7 +33,8 @@ Each node is planned against its upstream's planned outputs. A node that needs
 an output which is not known yet is deferred, and planned when its turn comes.`,
 		Example: `  orchestrate plan
   orchestrate plan --out review.plan --format markdown > comment.md
-  orchestrate plan --target 'kafka-*' --detailed-exitcode`,
+  orchestrate plan --target 'kafka-*' --detailed-exitcode
+  orchestrate plan --destroy`,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
 	})
 	c.register(a, cmd)
@@ -40,6 +42,10 @@ an output which is not known yet is deferred, and planned when its turn comes.`,
 	cmd.Flags().StringVar(&c.format, "format", "text", "print the plan as text, markdown or json")
 	cmd.Flags().StringVar(&c.out, "out", "", "save the plan to `FILE`, for up --plan")
 	cmd.Flags().BoolVar(&c.detailed, "detailed-exitcode", false, "exit with 2 if changes are pending")
+	cmd.Flags().BoolVar(&c.destroy, "destroy", false, "show what down would do; --target then includes dependents, as it does there")
+	for _, flag := range []string{"out", "only", "dependents", "rerun"} {
+		cmd.MarkFlagsMutuallyExclusive("destroy", flag)
+	}
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(planFormats(), cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
@@ -60,55 +66,54 @@ func (c *planCommand) run(ctx context.Context, args []string) error {
 			return err
 		}
 	}
-	env, err := c.load(ctx, envPath(args))
-	if err != nil {
+	report, saved, err := c.plan(ctx, envPath(args))
+	if report == nil {
 		return err
 	}
-	return c.withEngine(ctx, job{env: env, options: c.engineOptions()}, func(e *engine.Engine) error {
-		plan, forbidden := e.Preview(ctx)
-		if plan == nil {
-			return forbidden
+	if err := errors.Join(c.print(report), err); err != nil {
+		return err
+	}
+	if c.out != "" {
+		if err := writePlan(c.out, saved); err != nil {
+			return fmt.Errorf("saving the plan: %w", err)
 		}
-		failures := takeErrors(plan, c.format == "text")
-		if err := errors.Join(c.print(plan), failures, forbidden); err != nil {
-			return err
+		again := c.repeat("up", args, plan.Selection{}, "--plan", c.out)
+		if c.options.Prune {
+			again = append(again, "--prune")
 		}
-		if c.out != "" {
-			if err := savePlan(e, plan, c.out); err != nil {
-				return fmt.Errorf("saving the plan: %w", err)
-			}
-			c.say("Saved. To apply it: %s", proc.ShellLine(c.repeat("up", args, engine.Selection{}, "--plan", c.out)...))
-		}
-		if c.detailed && plan.Pending() {
-			return exitCode(exitPending)
-		}
-		return nil
-	})
+		c.say("Saved. To apply it: %s", proc.ShellLine(again...))
+	}
+	if c.detailed && report.Pending() {
+		return exitCode(exitPending)
+	}
+	return nil
 }
 
-func (c *planCommand) print(plan *engine.Plan) error {
+func (c *planCommand) plan(ctx context.Context, path string) (report *plan.Report, saved []byte, err error) {
+	user := c.newConsole()
+	defer user.close()
+	if c.destroy {
+		env, err := c.loadGraph(path)
+		if err == nil {
+			report, err = run.PlanDown(ctx, user.config(env, c.runOptions()))
+		}
+		return report, nil, err
+	}
+	env, err := c.load(ctx, path)
+	if err != nil {
+		return nil, nil, err
+	}
+	return run.Plan(ctx, user.config(env, c.runOptions()), c.out != "")
+}
+
+func (c *planCommand) print(report *plan.Report) error {
 	switch c.format {
 	case "json":
-		return c.printJSON(plan)
+		return c.printJSON(report)
 	case "markdown":
-		return ui.WriteMarkdown(c.stdout, plan)
+		return ui.WriteMarkdown(c.stdout, report, ui.Detail(c.verbose))
 	}
-	return ui.WritePlan(c.stdout, plan, ui.Detect(c.stdout))
-}
-
-// takeErrors returns the errors of the nodes that could not be planned. With
-// remove it leaves a pointer in their place, so that each is printed once.
-func takeErrors(plan *engine.Plan, remove bool) error {
-	var errs []error
-	for _, node := range plan.Nodes {
-		if node.Error != "" {
-			errs = append(errs, errors.New(node.Error))
-			if remove {
-				node.Error = "could not be planned; the cause follows"
-			}
-		}
-	}
-	return errors.Join(errs...)
+	return ui.WritePlan(c.stdout, withoutErrors(report), ui.Detect(c.stdout), ui.Detail(c.verbose))
 }
 
 func (a *app) printJSON(value any) error {

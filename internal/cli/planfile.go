@@ -8,22 +8,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/localfs"
+	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
 
 const largestPlan = 256 << 20
 
-// savePlan replaces a file with the plan, sealed as the state is.
-func savePlan(e *engine.Engine, plan *engine.Plan, path string) error {
-	text, err := e.Save(plan)
-	if err != nil {
-		return err
-	}
-	if text, err = e.Store.Seal(text); err != nil {
-		return err
-	}
+// writePlan replaces a file, or writes to a pipe or a device.
+func writePlan(path string, text []byte) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return os.WriteFile(path, text, 0o600)
 	}
@@ -57,7 +50,7 @@ func isSavedPlan(path string) bool {
 }
 
 // readPlan reads a saved plan. store is opened only if the plan is encrypted.
-func readPlan(path string, store func() (*state.Store, error)) (*engine.SavedPlan, error) {
+func readPlan(path string, store func() (*state.Store, error)) (*plan.Saved, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the plan: %w", err)
@@ -73,9 +66,9 @@ func readPlan(path string, store func() (*state.Store, error)) (*engine.SavedPla
 			text, err = opened.Unseal(text)
 		}
 	}
-	var saved *engine.SavedPlan
+	var saved *plan.Saved
 	if err == nil {
-		saved, err = engine.DecodePlan(text)
+		saved, err = plan.Decode(text)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

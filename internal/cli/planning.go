@@ -19,16 +19,17 @@ const (
 
 // planning tells the user what a slow plan is doing, and is silent otherwise.
 type planning struct {
-	say func(format string, args ...any)
+	tell func(format string, args ...any)
+	stop func()
 
 	mu    sync.Mutex
 	steps map[string]*time.Timer
 }
 
-// watchPlanning returns the engine's Planning hook, and a function that ends it.
-func (a *app) watchPlanning() (hook func(node, step string, done bool), stop func()) {
-	p := &planning{say: a.say, steps: map[string]*time.Timer{}}
+// watchPlanning returns a planning, which must be stopped.
+func watchPlanning(say func(format string, args ...any)) *planning {
 	stopped := make(chan struct{})
+	p := &planning{tell: say, stop: func() { close(stopped) }, steps: map[string]*time.Timer{}}
 	go func() {
 		for {
 			select {
@@ -39,10 +40,10 @@ func (a *app) watchPlanning() (hook func(node, step string, done bool), stop fun
 			}
 		}
 	}()
-	return p.step, func() { close(stopped) }
+	return p
 }
 
-func (p *planning) step(node, step string, done bool) {
+func (p *planning) Planning(node, step string, done bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if timer := p.steps[node]; timer != nil {
@@ -52,13 +53,13 @@ func (p *planning) step(node, step string, done bool) {
 		delete(p.steps, node)
 		return
 	}
-	p.steps[node] = time.AfterFunc(slowStep, func() { p.say("%s: %s", ui.Line(node), ui.Line(step)) })
+	p.steps[node] = time.AfterFunc(slowStep, func() { p.tell("%s: %s", ui.Line(node), ui.Line(step)) })
 }
 
 func (p *planning) signOfLife() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.steps) > 0 {
-		p.say("still planning %s", ui.Line(strings.Join(slices.Sorted(maps.Keys(p.steps)), ", ")))
+		p.tell("still planning %s", ui.Line(strings.Join(slices.Sorted(maps.Keys(p.steps)), ", ")))
 	}
 }

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/redact"
+	"github.com/orchestrate/orchestrate/internal/run"
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
 
@@ -27,6 +27,10 @@ const (
 // reach a gigabyte. It never fails an allocation.
 const softMemoryLimit = 800 << 20
 
+// gcPercent lets a small heap grow further between collections than Go's 100.
+// Most of what a run allocates is decoded objects that are dropped at once.
+const gcPercent = 400
+
 // An exitCode ends a command that has already said all there is to say.
 type exitCode int
 
@@ -39,14 +43,21 @@ type app struct {
 	masker         *redact.Masker
 	// tags are the -t flags.
 	tags []string
+	// verbose is the -v flag.
+	verbose bool
 	// reporter is set while a run is being shown.
 	reporter atomic.Pointer[ui.Reporter]
+	// diverted is set while signals are meant for a command of the user's.
+	diverted atomic.Pointer[chan os.Signal]
 }
 
 // Main runs the command line and exits.
 func Main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(softMemoryLimit)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, masker: redact.New()}
 	os.Exit(a.run(os.Args[1:]))
@@ -66,7 +77,7 @@ func (a *app) run(args []string) (code int) {
 
 	var exit exitCode
 	switch {
-	case err == nil, errors.As(err, &exit), errors.Is(err, engine.ErrIncomplete) && len(causes(err)) == 1:
+	case err == nil, errors.As(err, &exit), errors.Is(err, run.ErrIncomplete) && len(causes(err)) == 1:
 	default:
 		a.printError(err)
 	}
@@ -125,8 +136,8 @@ ENV is a CUE file or a package directory, and defaults to env.cue.`,
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newUpCommand(a), newPlanCommand(a), newDownCommand(a),
-		newValidateCommand(a), newStatusCommand(a), newOutputCommand(a),
+		newUpCommand(a), newPlanCommand(a), newDownCommand(a), newExecCommand(a),
+		newValidateCommand(a), newStatusCommand(a), newOutputCommand(a), newInputsCommand(a),
 		newGraphCommand(a), newStateCommand(a), newInitCommand(a), newVersionCommand(a),
 	)
 	addCompletionExamples(root)

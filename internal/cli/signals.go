@@ -21,15 +21,29 @@ func (a *app) watchSignals() context.Context {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	go func() {
-		<-signals
+		a.awaitSignal(signals)
 		cancel()
 		go a.aside(func() {
 			a.say("Interrupted: starting nothing new, and waiting for running work to stop. Interrupt again to abandon it.")
 		})
-		<-signals
+		a.awaitSignal(signals)
 		a.abandon()
 	}()
 	return ctx
+}
+
+// awaitSignal returns at the next signal that is meant for us.
+func (a *app) awaitSignal(signals <-chan os.Signal) {
+	for received := range signals {
+		diverted := a.diverted.Load()
+		if diverted == nil {
+			return
+		}
+		select {
+		case *diverted <- received:
+		default: // The command has yet to get the last one.
+		}
+	}
 }
 
 // aside runs f while no progress is being drawn.

@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchestrate/orchestrate/internal/run"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/internal/suggest"
 )
@@ -41,11 +39,12 @@ file's name and state settings, so they work while its nodes have errors.`,
 }
 
 // takesNode gives a command the arguments NODE [ENV], and the -t flag.
-func (a *app) takesNode(cmd *cobra.Command, run func(ctx context.Context, node, env string) error) *cobra.Command {
+func (a *app) takesNode(cmd *cobra.Command, do func(ctx context.Context, node, env string) error) *cobra.Command {
 	a.takesEnv(cmd)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) < 1 || len(args) > 2 {
-			return fmt.Errorf("state %s takes one NODE and an optional ENV; see `%s --help`", cmd.Name(), cmd.CommandPath())
+			return fmt.Errorf("%s takes one NODE and an optional ENV; see `%s --help`",
+				strings.TrimPrefix(cmd.CommandPath(), "orchestrate "), cmd.CommandPath())
 		}
 		return nil
 	}
@@ -58,9 +57,9 @@ func (a *app) takesNode(cmd *cobra.Command, run func(ctx context.Context, node, 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		// Every other command has ENV first, so that order is understood too.
 		if len(args) == 2 && strings.HasSuffix(args[0], ".cue") && !strings.HasSuffix(args[1], ".cue") {
-			return run(cmd.Context(), args[1], args[0])
+			return do(cmd.Context(), args[1], args[0])
 		}
-		return run(cmd.Context(), args[0], envPath(args[1:]))
+		return do(cmd.Context(), args[0], envPath(args[1:]))
 	}
 	return cmd
 }
@@ -75,36 +74,8 @@ func (a *app) readState(ctx context.Context, path string) (*state.Store, *state.
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, record := range recorded.Records {
-		a.masker.AddValues(record.Inputs)
-		a.masker.AddValues(record.Provided)
-		a.masker.AddValues(record.Derived)
-	}
+	run.LearnSecrets(a.masker, recorded)
 	return store, recorded, nil
-}
-
-func sortedRecords(recorded *state.State) []*state.Record {
-	return slices.SortedFunc(maps.Values(recorded.Records), func(a, b *state.Record) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
-	})
-}
-
-// findRecord returns a node's record, or that of the object which it replaced.
-func findRecord(recorded *state.State, name string, retired bool) (*state.Record, error) {
-	var names []string
-	for _, record := range sortedRecords(recorded) {
-		if record.Name == name && record.Retired == retired {
-			return record, nil
-		}
-		names = append(names, record.Name)
-	}
-	switch {
-	case !slices.Contains(names, name):
-		return nil, fmt.Errorf("state records no node %q%s; see `orchestrate state list`", name, suggest.DidYouMean(name, names))
-	case retired:
-		return nil, fmt.Errorf("%s: state records no replaced object; leave out --retired", name)
-	}
-	return nil, fmt.Errorf("%s: state records only its replaced object; pass --retired", name)
 }
 
 // confirmIfAttended asks only if someone can answer. It is for commands that

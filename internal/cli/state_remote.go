@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/orchestrate/orchestrate/graph"
+	"github.com/orchestrate/orchestrate/internal/run"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
 
@@ -63,7 +65,7 @@ func (c *stateUnlockCommand) run(ctx context.Context, path string) error {
 }
 
 func newStateMoveCommand(a *app) *cobra.Command {
-	var yes bool
+	var options run.Options
 	cmd := a.takesEnv(&cobra.Command{
 		Use:   "move [ENV]",
 		Short: "Take the local state to the file's state.url",
@@ -75,23 +77,27 @@ the local state refuses to be used.`,
 		Example: `  # after adding  state: url: "s3://acme-state/orchestrate"  to env.cue
   orchestrate state move`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.moveState(cmd.Context(), envPath(args), yes)
+			return a.moveState(cmd.Context(), envPath(args), options)
 		},
 	})
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	cmd.Flags().BoolVarP(&options.Yes, "yes", "y", false, "do not ask")
+	registerLockTimeout(cmd, &options.LockTimeout)
 	return cmd
 }
 
-func (a *app) moveState(ctx context.Context, path string, yes bool) error {
-	env, store, err := a.openStore(ctx, path)
+func (a *app) moveState(ctx context.Context, path string, options run.Options) error {
+	env, err := graph.LoadState(path, graph.Options{Tags: a.tags})
 	if err != nil {
 		return err
 	}
-	// Without a URL there is nothing to ask, and Move says so.
-	if err := a.confirmIfAttended(ctx, yes || env.State.URL == "", "Move the state of "+env.Name+" to "+store.String()+"?"); err != nil {
-		return err
-	}
-	move, err := store.Move(ctx)
+	user := a.newConsole()
+	defer user.close()
+	var store *state.Store
+	move, err := run.Move(ctx, user.config(env, options), func(to *state.Store) error {
+		store = to
+		// Without a URL there is nothing to ask, and Move says so.
+		return a.confirmIfAttended(ctx, options.Yes || env.State.URL == "", "Move the state of "+env.Name+" to "+to.String()+"?")
+	})
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -12,8 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrate/orchestrate/internal/data"
-	"github.com/orchestrate/orchestrate/internal/engine"
-	"github.com/orchestrate/orchestrate/internal/redact"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/internal/ui"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -26,7 +23,7 @@ type recordView struct {
 	Kind     string      `json:"kind"`
 	Phase    state.Phase `json:"phase"`
 	Needs    []string    `json:"needs"`
-	Retired  bool        `json:"retired"`
+	Deposed  bool        `json:"retired"`
 	Adopted  bool        `json:"adopted"`
 	Protect  bool        `json:"protect"`
 	OnDelete string      `json:"onDelete,omitempty"`
@@ -39,7 +36,7 @@ type recordView struct {
 func summarise(recorded *state.State, record *state.Record) recordView {
 	view := recordView{
 		Name: record.Name, Kind: record.Kind, Phase: record.Phase, Needs: []string{},
-		Retired: record.Retired, Adopted: record.Adopted, Protect: record.Protect, OnDelete: record.OnDelete,
+		Deposed: record.Deposed, Adopted: record.Adopted, Protect: record.Protect, OnDelete: record.OnDelete,
 	}
 	for _, id := range record.Needs {
 		if upstream := recorded.Records[id]; upstream != nil {
@@ -54,7 +51,7 @@ func summarise(recorded *state.State, record *state.Record) recordView {
 func (v recordView) notes() string {
 	var notes []string
 	for note, applies := range map[string]bool{
-		"adopted": v.Adopted, "onDelete=" + v.OnDelete: v.OnDelete != "", "protected": v.Protect, "retired": v.Retired,
+		"adopted": v.Adopted, "onDelete=" + v.OnDelete: v.OnDelete != "", "protected": v.Protect, "retired": v.Deposed,
 	} {
 		if applies {
 			notes = append(notes, note)
@@ -88,7 +85,7 @@ func (a *app) listState(ctx context.Context, path string, asJSON bool) error {
 		return err
 	}
 	views := []recordView{}
-	for _, record := range sortedRecords(recorded) {
+	for _, record := range recorded.Sorted() {
 		views = append(views, summarise(recorded, record))
 	}
 	if asJSON {
@@ -126,7 +123,7 @@ func printColumns(out io.Writer, rows [][]string) error {
 
 type stateShowCommand struct {
 	*app
-	json, retired bool
+	json, deposed bool
 }
 
 func newStateShowCommand(a *app) *cobra.Command {
@@ -138,7 +135,7 @@ func newStateShowCommand(a *app) *cobra.Command {
   orchestrate state show zookeeper envs/staging --json`,
 	}, c.run)
 	cmd.Flags().BoolVar(&c.json, "json", false, "print JSON")
-	cmd.Flags().BoolVar(&c.retired, "retired", false, "show the old object of a replaced node")
+	cmd.Flags().BoolVar(&c.deposed, "retired", false, "show the old object of a replaced node")
 	return cmd
 }
 
@@ -147,13 +144,13 @@ func (c *stateShowCommand) run(ctx context.Context, node, path string) error {
 	if err != nil {
 		return err
 	}
-	record, err := findRecord(recorded, node, c.retired)
+	record, err := recorded.Find(node, c.deposed)
 	if err != nil {
 		return err
 	}
-	view, outputs := summarise(recorded, record), engine.Outputs(record)
-	view.Inputs = c.masked(record.Inputs.Secret, nil, record.Inputs.Data)
-	view.Outputs = c.masked(outputs.Secret, nil, outputs.Data)
+	view, outputs := summarise(recorded, record), record.Outputs()
+	view.Inputs = c.masker.MaskValues(record.Inputs)
+	view.Outputs = c.masker.MaskValues(outputs)
 	for _, claim := range record.Claims {
 		view.Owns = append(view.Owns, c.masker.Mask(claim))
 	}
@@ -163,42 +160,12 @@ func (c *stateShowCommand) run(ctx context.Context, node, path string) error {
 	return printColumns(c.stdout, view.rows())
 }
 
-// masked returns a value without what is marked as secret or holds a known secret.
-func (c *stateShowCommand) masked(secrets []nodes.Path, at nodes.Path, value any) any {
-	if len(at) > 0 && slices.ContainsFunc(secrets, func(mark nodes.Path) bool { return mark.Covers(at) }) {
-		return redact.Mask
-	}
-	switch value := value.(type) {
-	case map[string]any:
-		fields := map[string]any{}
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			fields[c.masker.Mask(key)] = c.masked(secrets, data.Below(at, key), value[key])
-		}
-		return fields
-	case []any:
-		list := make([]any, len(value))
-		for i, element := range value {
-			list[i] = c.masked(secrets, data.Below(at, fmt.Sprint(i)), element)
-		}
-		return list
-	case string:
-		return c.masker.Mask(value)
-	}
-	return value
-}
-
 func (v recordView) rows() [][]string {
 	rows := [][]string{{"name", v.Name}, {"kind", v.Kind}, {"phase", string(v.Phase)}, {"needs", strings.Join(v.Needs, ", ")}, {"notes", v.notes()}}
 	for _, claim := range v.Owns {
 		rows = append(rows, []string{"owns", claim})
 	}
-	add := func(path nodes.Path, value any) {
-		text := data.Text(value)
-		if value == redact.Mask {
-			text = redact.Mask
-		}
-		rows = append(rows, []string{path.String(), text})
-	}
+	add := func(path nodes.Path, value any) { rows = append(rows, []string{path.String(), valueText(value)}) }
 	data.Leaves(nodes.Path{"inputs"}, v.Inputs, add)
 	data.Leaves(nodes.Path{"outputs"}, v.Outputs, add)
 	return slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })

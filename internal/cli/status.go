@@ -7,7 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrate/orchestrate/graph"
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
+	"github.com/orchestrate/orchestrate/internal/run"
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
 
@@ -24,7 +25,7 @@ The exit code is 1 if a node is unhealthy or has not been applied.`,
 		Example: `  orchestrate status
   orchestrate status --json | jq '.nodes[] | select(.health != "healthy")'`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			env, err := graph.Load(envPath(args), graph.Options{Tags: a.tags})
+			env, err := a.loadGraph(envPath(args))
 			if err != nil {
 				return err
 			}
@@ -37,7 +38,7 @@ The exit code is 1 if a node is unhealthy or has not been applied.`,
 			} else {
 				err = ui.WriteStatus(a.stdout, rows, ui.Detect(a.stdout))
 			}
-			if err == nil && slices.ContainsFunc(rows, func(row engine.NodeStatus) bool { return row.Health != engine.IsHealthy }) {
+			if err == nil && slices.ContainsFunc(rows, func(row event.Status) bool { return row.Health != event.IsHealthy }) {
 				return exitCode(exitFailure)
 			}
 			return err
@@ -49,10 +50,8 @@ The exit code is 1 if a node is unhealthy or has not been applied.`,
 }
 
 // status probes every node.
-func (a *app) status(ctx context.Context, env *graph.Env, parallel int) (rows []engine.NodeStatus, err error) {
-	err = a.withEngine(ctx, job{env: env, options: engine.Options{Parallel: parallel}, fromState: true}, func(e *engine.Engine) error {
-		rows, err = e.Status(ctx)
-		return err
-	})
-	return rows, err
+func (a *app) status(ctx context.Context, env *graph.Env, parallel int) ([]event.Status, error) {
+	user := a.newConsole()
+	defer user.close()
+	return run.Status(ctx, user.config(env, run.Options{Parallel: parallel}))
 }

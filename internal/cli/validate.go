@@ -7,8 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrate/orchestrate/graph"
-	"github.com/orchestrate/orchestrate/internal/engine"
-	"github.com/orchestrate/orchestrate/internal/kinds"
 	"github.com/orchestrate/orchestrate/internal/ui"
 )
 
@@ -40,9 +38,7 @@ It needs no tool, cluster, credential or state. plan and up run it first.`,
 
 // check runs the kinds' offline checks, and prints their warnings.
 func (a *app) check(ctx context.Context, env *graph.Env) error {
-	all := kinds.New()
-	defer func() { _ = all.Close() }()
-	checked, err := engine.Check(ctx, env, all, nil)
+	checked, err := a.validate(ctx, env)
 	for _, node := range env.Nodes {
 		for _, warning := range checked[node.Name].Warnings {
 			a.say("warning: %s: %s", node.Name, warning)

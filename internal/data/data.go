@@ -145,3 +145,25 @@ func with(tree any, path nodes.Path, value any) any {
 	fields[path[0]] = with(old[path[0]], path[1:], value)
 	return fields
 }
+
+// Merge adds derived outputs to provided ones, which win where both have a value.
+func Merge(provided, derived nodes.Values) nodes.Values {
+	merged := nodes.Values{
+		Data:    provided.Data,
+		Unknown: slices.Concat(provided.Unknown, derived.Unknown),
+		Secret:  slices.Concat(provided.Secret, derived.Secret),
+	}
+	var add func(path nodes.Path, value any)
+	add = func(path nodes.Path, value any) {
+		fields, isStruct := value.(map[string]any)
+		if _, exists := provided.Get(path...); !exists {
+			merged.Data = With(merged.Data, path, value)
+		} else if isStruct {
+			for key, field := range fields {
+				add(Below(path, key), field)
+			}
+		}
+	}
+	add(nil, derived.Data)
+	return merged
+}

@@ -10,7 +10,8 @@ import (
 	"strings"
 
 	"github.com/orchestrate/orchestrate/graph"
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
+	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -77,9 +78,9 @@ func (g *Graph) DeclareOutputs(node string, outputs []string) {
 }
 
 // MarkPlan marks each node with its action, and adds the nodes to be deleted.
-func (g *Graph) MarkPlan(plan *engine.Plan) {
-	for _, planned := range plan.Nodes {
-		if planned.Retired && g.byName[planned.Name] != nil && g.byName[planned.Name].mark != "" {
+func (g *Graph) MarkPlan(report *plan.Report) {
+	for _, planned := range report.Nodes {
+		if planned.Deposed && g.byName[planned.Name] != nil && g.byName[planned.Name].mark != "" {
 			continue
 		}
 		n := g.node(planned.Name, planned.Kind)
@@ -94,7 +95,7 @@ func (g *Graph) MarkPlan(plan *engine.Plan) {
 }
 
 // MarkHealth marks each node with its health, and adds the orphans.
-func (g *Graph) MarkHealth(statuses []engine.NodeStatus) {
+func (g *Graph) MarkHealth(statuses []event.Status) {
 	for _, status := range statuses {
 		n := g.node(status.Name, status.Kind)
 		n.mark, n.remark = string(status.Health), status.Message

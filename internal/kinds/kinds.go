@@ -3,8 +3,8 @@ package kinds
 
 import (
 	"github.com/orchestrate/orchestrate/internal/checks"
-	"github.com/orchestrate/orchestrate/internal/engine"
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/runner"
 	"github.com/orchestrate/orchestrate/nodes"
 	"github.com/orchestrate/orchestrate/nodes/helm"
 	"github.com/orchestrate/orchestrate/nodes/kops"
@@ -15,12 +15,12 @@ import (
 )
 
 // New returns the drivers for one command. None connects to anything until used.
-func New() engine.Kinds {
+func New() runner.Kinds {
 	pool := kube.NewPool()
-	runner := checks.New(pool)
-	return engine.Kinds{
-		Check:     runner.Check,
-		VetChecks: vetChecks(runner),
+	checker := checks.New(pool)
+	return runner.Kinds{
+		Check:          checker.Check,
+		ValidateChecks: checker.Vet,
 		Drivers: map[string]nodes.Driver{
 			"helm":            helm.New(pool),
 			"kops":            kops.New(),

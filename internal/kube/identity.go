@@ -1,15 +1,19 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/data"
@@ -17,76 +21,67 @@ import (
 )
 
 const (
-	identifyTimeout  = 90 * time.Second // Leaves room for a slow credential plugin.
-	identifyPatience = 2 * time.Second
+	identifyTimeout = 90 * time.Second // Leaves room for a slow credential plugin.
+	identifyRetry   = 2 * time.Second
 )
 
 // An Identity says which cluster a node lives in. It belongs in the node's
 // memo, and holds no credential.
 type Identity struct {
-	// UID is that of the namespace kube-system.
+	// UID is that of the namespace kube-system. It is empty for a user who may not read
+	// that, and the cluster is then known by Server and Authority alone.
 	UID string `json:"uid"`
+	// Authority is a digest of the certificates that the server is trusted by.
+	Authority string `json:"authority,omitempty"`
 	// Name is how the file named the cluster.
 	Name string `json:"name"`
 	// Server is the API server's address.
 	Server string `json:"server"`
 }
 
-// A Relation compares the cluster that a node names with the recorded one.
-type Relation int
-
-const (
-	// Same means the recorded cluster, or that none is recorded.
-	Same Relation = iota
-	// Rebuilt means that an upstream node made the cluster anew, so that what
-	// was recorded is gone. Plan as if there were no Prior.
-	Rebuilt
-	// Replaced means that the file names another cluster. Plan nodes.Replace.
-	Replaced
-)
-
-// A Target is the cluster that a node names, as found just now.
-type Target struct {
-	*Cluster
-	Identity Identity
-	Relation Relation
-}
-
-// Open connects to a node's cluster and compares it with the recorded one,
-// which is zero if there is none. Another cluster that nothing explains is a Refusal.
-func (p *Pool) Open(ctx context.Context, req *nodes.Request, recorded Identity) (*Target, error) {
-	target, err := p.identify(ctx, req)
+// Identify connects to the cluster that a node's inputs name, and asks which it is.
+func (p *Pool) Identify(ctx context.Context, req *nodes.Request) (*Cluster, Identity, error) {
+	cluster, err := p.Connect(req)
 	if err != nil {
-		return nil, err
+		return nil, Identity{}, err
 	}
-	switch now := target.Identity; {
-	case recorded.UID == "" || recorded.UID == now.UID:
-	case rebuilt(req, recorded, now):
-		target.Relation = Rebuilt
-		if p.stillStands(ctx, req, recorded) {
-			target.Relation = Replaced
-		}
-	case recorded.Name != now.Name:
-		target.Relation = Replaced
-	default:
-		return nil, anotherCluster(req, recorded, now)
+	uid, err := cluster.UID(ctx)
+	if err != nil {
+		return nil, Identity{}, err
 	}
-	return target, nil
+	return cluster, Identity{UID: uid, Authority: cluster.authority(), Name: nameOf(req.Inputs), Server: cluster.Config.Host}, nil
 }
 
-// OpenRecorded is the guard for Delete and for probes. It returns the recorded
-// cluster, or gone if an upstream node has rebuilt it. Any other is a Refusal.
-func (p *Pool) OpenRecorded(ctx context.Context, req *nodes.Request, recorded Identity) (cluster *Cluster, gone bool, err error) {
-	target, err := p.identify(ctx, req)
-	switch {
-	case err != nil:
-		return nil, false, err
-	case recorded.UID == "" || recorded.UID == target.Identity.UID:
-		return target.Cluster, false, nil
-	case rebuilt(req, recorded, target.Identity) && !p.stillStands(ctx, req, recorded):
-		return nil, true, nil
+// Is reports whether two identities are one cluster's, by the best proof that both have.
+func (id Identity) Is(other Identity) bool {
+	if id.UID != "" && other.UID != "" {
+		return id.UID == other.UID
 	}
-	return nil, false, anotherCluster(req, recorded, target.Identity)
+	return id.Server == other.Server && (id.Authority == other.Authority || id.Authority == "" || other.Authority == "")
+}
+
+// Proof says in words what the cluster is known by.
+func (id Identity) Proof() string {
+	if id.UID == "" {
+		return "certificate authority " + id.Authority
+	}
+	return "kube-system UID " + id.UID
+}
+
+// authority is empty for a server that the system's authorities vouch for.
+func (c *Cluster) authority() string {
+	config, err := c.transport.load()
+	if err != nil || rest.LoadTLSFiles(config) != nil {
+		return ""
+	}
+	var certificates []byte
+	for block, more := pem.Decode(config.CAData); block != nil; block, more = pem.Decode(more) {
+		certificates = append(certificates, block.Bytes...)
+	}
+	if certificates == nil {
+		return ""
+	}
+	return data.Checksum(certificates)[:16]
 }
 
 // Confirm checks that the address still leads to the cluster that was planned
@@ -94,49 +89,12 @@ func (p *Pool) OpenRecorded(ctx context.Context, req *nodes.Request, recorded Id
 func (c *Cluster) Confirm(ctx context.Context, req *nodes.Request, planned Identity) error {
 	return Retry(ctx, req, func() error {
 		uid, err := c.UID(ctx)
-		if err == nil && uid != planned.UID {
-			return fmt.Errorf("the cluster at %s is no longer the one that was planned for: run the command again", planned.Server)
+		if err == nil && !planned.Is(Identity{UID: uid, Authority: c.authority(), Server: c.Config.Host}) {
+			return fmt.Errorf("the cluster at %s is no longer the one that was planned for: run the command again",
+				planned.Server)
 		}
 		return err
 	})
-}
-
-func rebuilt(req *nodes.Request, recorded, now Identity) bool {
-	return slices.Contains(req.Rewritten, Field) ||
-		slices.Contains(req.Rewritten, "dependsOn") && recorded.Server == now.Server
-}
-
-// stillStands tells an upstream node that moved to another cluster from one
-// that rebuilt its own: after a move, the recorded inputs still reach the old one.
-func (p *Pool) stillStands(ctx context.Context, req *nodes.Request, recorded Identity) bool {
-	if req.Prior == nil || data.Equal(req.Prior.Inputs.Data[Field], req.Inputs.Data[Field]) {
-		return false
-	}
-	old, err := p.ConnectTo(req, req.Prior.Inputs.Data[Field], nil)
-	if err != nil {
-		return false
-	}
-	uid, err := old.UID(ctx)
-	return err == nil && uid == recorded.UID
-}
-
-func anotherCluster(req *nodes.Request, recorded, now Identity) error {
-	return nodes.Refuse(nodes.Path{Field},
-		"%s now leads to a different cluster (%s, kube-system UID %s) than the recorded one (%s, UID %s): "+
-			"point it at the recorded cluster, or, if that is gone for good, run `orchestrate state forget %s`",
-		now.Name, now.Server, now.UID, recorded.Server, recorded.UID, req.Node)
-}
-
-func (p *Pool) identify(ctx context.Context, req *nodes.Request) (*Target, error) {
-	cluster, err := p.Connect(req)
-	if err != nil {
-		return nil, err
-	}
-	uid, err := cluster.UID(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &Target{Cluster: cluster, Identity: Identity{UID: uid, Name: nameOf(req.Inputs), Server: cluster.Config.Host}}, nil
 }
 
 // nameOf says how valid inputs name their cluster, without what is volatile.
@@ -156,21 +114,33 @@ func nameOf(inputs nodes.Values) string {
 }
 
 // UID reads the cluster's UID afresh, since a cluster can be rebuilt during a
-// run. Its error is never one for which apierrors.IsNotFound holds.
+// run. It is empty for a user who may not read it. Its error is never one for which apierrors.IsNotFound holds.
 func (c *Cluster) UID(ctx context.Context) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, identifyTimeout)
 	defer cancel()
-	giveUp := time.Now().Add(identifyPatience)
+	giveUp := time.Now().Add(identifyRetry)
 	for {
 		namespace, err := c.Typed.CoreV1().Namespaces().Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+		if err == nil && namespace.UID == "" {
+			return "", fmt.Errorf("%s does not answer as a Kubernetes API server", c.Config.Host)
+		}
 		if err == nil {
 			c.noteUID(string(namespace.UID))
 			return string(namespace.UID), nil
 		}
-		if !IsTransient(err) || time.Now().After(giveUp) || !await.Sleep(ctx, identifyPatience/4) {
+		if forbidsUser(err) {
+			return "", nil
+		}
+		if !IsTransient(err) || time.Now().After(giveUp) || !await.Sleep(ctx, identifyRetry/4) {
 			return "", c.explainUnidentified(err)
 		}
 	}
+}
+
+// forbidsUser tells the API server's own refusal of someone it knows from a gateway's,
+// and from the refusal of a request that had no credentials.
+func forbidsUser(err error) bool {
+	return apierrors.IsForbidden(err) && !apierrors.IsUnexpectedServerError(err) && !strings.Contains(err.Error(), "system:anonymous")
 }
 
 func (c *Cluster) noteUID(uid string) {
@@ -188,7 +158,7 @@ func (c *Cluster) explainUnidentified(err error) error {
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the cluster at %s rejected the credentials", host)
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("cannot identify the cluster at %s, which takes permission to get the namespace kube-system: %w", host, err)
+		return fmt.Errorf("the cluster at %s refuses access: %w", host, err)
 	case apierrors.IsNotFound(err):
 		return fmt.Errorf("%s has no namespace kube-system: is it a Kubernetes API server?", host)
 	}
@@ -198,40 +168,7 @@ func (c *Cluster) explainUnidentified(err error) error {
 	return fmt.Errorf("cannot reach the cluster at %s: %w", host, err)
 }
 
-// Claim names an object for Declaration.Claims, whose Within is then Field.
-// The namespace is empty for an object that has none.
-func Claim(kind, namespace, name string) string {
-	if namespace != "" {
-		name = namespace + "/" + name
-	}
-	return kind + " " + name
-}
-
 // Claim names an object of this cluster for Plan.Claims.
 func (id Identity) Claim(kind, namespace, name string) string {
-	return Claim(kind, namespace, name) + " in cluster " + id.UID
-}
-
-// A Name is an input that is part of an object's identity. Recorded is empty if nothing is.
-type Name struct{ Field, Recorded, Wanted string }
-
-// Replacement returns the plan for inputs that name another object than the
-// recorded one, by its cluster or by one of names. Otherwise it returns nil.
-func (t *Target) Replacement(recorded Identity, names ...Name) *nodes.Plan {
-	var changes []nodes.Change
-	if t.Relation == Replaced {
-		changes = append(changes, nodes.Change{
-			Path: Field, Op: nodes.Recreate, From: recorded.Server, To: t.Identity.Server,
-			Destructive: true, Detail: "the file names another cluster",
-		})
-	}
-	for _, name := range names {
-		if name.Recorded != "" && name.Recorded != name.Wanted {
-			changes = append(changes, nodes.Change{Path: name.Field, Op: nodes.Recreate, From: name.Recorded, To: name.Wanted, Destructive: true})
-		}
-	}
-	if changes == nil {
-		return nil
-	}
-	return &nodes.Plan{Action: nodes.Replace, Changes: changes, Outputs: nodes.Values{Unknown: []nodes.Path{{}}}}
+	return Claim(kind, namespace, name) + " in cluster " + cmp.Or(id.UID, id.Server)
 }

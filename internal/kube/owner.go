@@ -1,14 +1,10 @@
 package kube
 
 import (
-	"context"
-	"fmt"
 	"maps"
 	"regexp"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -76,6 +72,22 @@ func (o Owner) Owns(object metav1.Object, what string) (bool, error) {
 	return true, nil
 }
 
+// Helm marks the objects of a release with this label and these annotations.
+const (
+	ManagedByKey        = "app.kubernetes.io/managed-by"
+	ReleaseNameKey      = "meta.helm.sh/release-name"
+	ReleaseNamespaceKey = "meta.helm.sh/release-namespace"
+)
+
+// ReleaseOf returns "namespace/name" of the Helm release that owns an object, if one does.
+func ReleaseOf(object metav1.Object) string {
+	annotations := object.GetAnnotations()
+	if annotations[ReleaseNameKey] == "" {
+		return ""
+	}
+	return annotations[ReleaseNamespaceKey] + "/" + annotations[ReleaseNameKey]
+}
+
 var notInLabel = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 // LabelValue returns text if it is a valid label value, and otherwise a valid
@@ -86,43 +98,4 @@ func LabelValue(text string) string {
 	}
 	stem := notInLabel.ReplaceAllString(text, "-")
 	return strings.TrimLeft(stem[:min(len(stem), 46)]+"-"+data.Digest([]byte(text))[:16], "._-")
-}
-
-// ValidateNamespace checks a node's input "namespace", if it has one.
-func ValidateNamespace(req *nodes.Request) error {
-	if name, ok := req.Inputs.Data["namespace"].(string); ok && len(validation.IsDNS1123Label(name)) > 0 {
-		return nodes.Refuse(nodes.Path{"namespace"}, "%q is not a namespace's name: use at most 63 lower-case letters, digits and dashes", name)
-	}
-	return nil
-}
-
-// HasNamespace reports whether a namespace exists.
-func (c *Cluster) HasNamespace(ctx context.Context, name string) (bool, error) {
-	_, err := c.Typed.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return false, nil
-	case err == nil, apierrors.IsForbidden(err): // Whoever may not read it could not create it.
-		return true, nil
-	}
-	return false, fmt.Errorf("reading namespace %s: %w", name, err)
-}
-
-// EnsureNamespace creates a namespace if it is missing. Such a namespace is
-// labelled with the environment but belongs to no node, since others may come
-// to share it, and so it is never deleted.
-func (c *Cluster) EnsureNamespace(ctx context.Context, req *nodes.Request, name string) error {
-	return Retry(ctx, req, func() error {
-		if exists, err := c.HasNamespace(ctx, name); exists || err != nil {
-			return err
-		}
-		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
-			Name: name, Labels: map[string]string{EnvironmentKey: LabelValue(req.Environment)},
-		}}
-		_, err := c.Typed.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{FieldManager: Manager})
-		if err != nil && !apierrors.IsAlreadyExists(err) {
-			return fmt.Errorf("creating namespace %s: %w", name, err)
-		}
-		return nil
-	})
 }

@@ -1,8 +1,15 @@
-// Package kube is what every kind that works on Kubernetes has in common.
+// Package kube is the connection to Kubernetes that the cluster kinds share.
 //
 // A Pool hands out one Cluster for each way of reaching an API server. An
-// Identity records which cluster a node was applied to, and an Owner marks the
-// objects that a node made.
+// Identity records which cluster a node was applied to. A Ref names an object.
+//
+// An object is gone only if the API server says so of that very object, or shows
+// that it has no such kind. Get, List, Delete and AwaitGone hold to that, and give
+// an error for any other answer, so nothing else should read a 404.
+//
+// An Owner is the node that an object's labels name. An object is kept if it is to
+// outlive its node, and is then disowned: it loses the node's label and retains the
+// environment's, by which later deletions know to spare its namespace and its CRD.
 package kube
 
 import (
@@ -17,6 +24,7 @@ import (
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -66,6 +74,8 @@ type Cluster struct {
 	// Discovery is cached until it is invalidated.
 	Discovery discovery.CachedDiscoveryInterface
 
+	uncached  discovery.DiscoveryInterface
+	metadata  metadata.Interface
 	transport *renewingTransport
 	mu        sync.Mutex
 	lastUID   string
@@ -73,6 +83,9 @@ type Cluster struct {
 
 // Connect returns the cluster that a node's inputs name. It sends no request.
 func (p *Pool) Connect(req *nodes.Request) (*Cluster, error) {
+	if err := RefuseSecretArguments(req.Inputs, nodes.Path{Field}); err != nil {
+		return nil, err
+	}
 	return p.ConnectTo(req, req.Inputs.Data[Field], nodes.Path{Field})
 }
 
@@ -106,7 +119,9 @@ func (p *Pool) ConnectTo(req *nodes.Request, value any, at nodes.Path) (*Cluster
 }
 
 func newCluster(transport *renewingTransport) (*Cluster, error) {
-	config := &rest.Config{Host: transport.host, Transport: transport, QPS: -1, UserAgent: Manager, WarningHandler: rest.NoWarnings{}}
+	config := &rest.Config{
+		Host: transport.host, Transport: transport, QPS: -1, UserAgent: Manager, WarningHandler: rest.NoWarnings{},
+	}
 	c := &Cluster{Config: config, transport: transport}
 	var err error
 	if c.HTTP, err = rest.HTTPClientFor(config); err != nil {
@@ -117,7 +132,7 @@ func newCluster(transport *renewingTransport) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.Discovery = memory.NewMemCacheClient(uncached)
+	c.uncached, c.Discovery = uncached, memory.NewMemCacheClient(uncached)
 	if c.Mapper, err = apiutil.NewDynamicRESTMapper(config, bounded); err != nil {
 		return nil, err
 	}
@@ -125,6 +140,9 @@ func newCluster(transport *renewingTransport) (*Cluster, error) {
 		return nil, err
 	}
 	if c.Dynamic, err = dynamic.NewForConfigAndClient(config, c.HTTP); err != nil {
+		return nil, err
+	}
+	if c.metadata, err = metadata.NewForConfigAndClient(config, c.HTTP); err != nil {
 		return nil, err
 	}
 	if c.Client, err = client.New(config, client.Options{HTTPClient: c.HTTP, Mapper: c.Mapper}); err != nil {

@@ -22,10 +22,14 @@ const (
 )
 
 // IsTransient reports whether an error may pass by itself: the API server or a
-// webhook cannot be reached, or is overloaded. A rejection is not transient.
+// webhook cannot be reached, is overloaded, or gives an inconclusive answer. A
+// rejection is not transient.
 func IsTransient(err error) bool {
 	if err == nil || errors.As(err, new(credentialError)) || errors.As(err, new(*nodes.Refusal)) {
 		return false
+	}
+	if errors.As(err, new(inconclusiveError)) {
+		return true
 	}
 	if status := new(apierrors.StatusError); errors.As(err, &status) {
 		return isTransientStatus(status)
@@ -42,6 +46,8 @@ func isTransientStatus(status *apierrors.StatusError) bool {
 	switch status.ErrStatus.Code {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		return true
+	case http.StatusConflict: // Objects that are made at one time compete to update their quota.
+		return strings.Contains(status.ErrStatus.Message, "Operation cannot be fulfilled on resourcequotas")
 	case http.StatusInternalServerError:
 		// A misspelt field in an apply and a webhook's denial can be a 500 too,
 		// but those come without a reason.

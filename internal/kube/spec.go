@@ -46,11 +46,25 @@ type spec struct {
 // Validate checks a node's cluster offline. It accepts one that is not known
 // yet, and reads no kubeconfig, which an upstream node may still have to write.
 func Validate(req *nodes.Request) error {
-	if !req.Inputs.IsKnown(Field) {
-		return nil
+	if err := RefuseSecretArguments(req.Inputs, nodes.Path{Field}); err != nil || !req.Inputs.IsKnown(Field) {
+		return err
 	}
 	_, err := parseSpec(req.Inputs.Data[Field], nodes.Path{Field})
 	return err
+}
+
+// RefuseSecretArguments refuses the value of #Cluster at a path if a secret would
+// be on its credential plugin's command line, which any local process can read.
+func RefuseSecretArguments(values nodes.Values, cluster nodes.Path) error {
+	for _, field := range []string{"command", "args"} {
+		path := data.Below(cluster, "exec", field)
+		_, given := values.Get(path...)
+		if given && values.IsSecret(path...) || slices.ContainsFunc(values.Secret, path.Covers) {
+			return nodes.Refuse(path, "cluster.exec.%s holds a secret, which would show in the process list; "+
+				"pass it in `cluster.exec.env`", field)
+		}
+	}
+	return nil
 }
 
 func parseSpec(value any, at nodes.Path) (spec, error) {

@@ -96,14 +96,19 @@ func (c *Cluster) notify(ctx context.Context, w Watch, changed chan<- struct{}) 
 	}
 }
 
+// watch streams metadata alone, which is enough to tell that something changed.
 func (c *Cluster) watch(ctx context.Context, w Watch) (watch.Interface, error) {
 	mapping, err := c.Mapper.RESTMapping(w.Kind.GroupKind(), w.Kind.Version)
 	if err != nil {
 		return nil, err
 	}
+	client := c.metadata.Resource(mapping.Resource).Namespace(w.Namespace)
 	options := metav1.ListOptions{LabelSelector: labels.Set(w.Labels).String()}
 	if w.Name != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", w.Name).String()
+	} else if now, err := client.List(ctx, metav1.ListOptions{Limit: 1}); err == nil {
+		// Without a version to start at, the stream would open with every object that matches.
+		options.ResourceVersion = now.ResourceVersion
 	}
-	return c.Dynamic.Resource(mapping.Resource).Namespace(w.Namespace).Watch(ctx, options)
+	return client.Watch(ctx, options)
 }

@@ -12,6 +12,9 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+
+	"github.com/orchestrate/orchestrate/internal/kube/download"
+	"github.com/orchestrate/orchestrate/internal/planfile"
 )
 
 // Limits on what is read. A whole OperatorVersion must fit in one Kubernetes
@@ -65,7 +68,7 @@ func (f files) add(header *tar.Header, body io.Reader) error {
 	if _, twice := f[name]; twice {
 		return fmt.Errorf("the archive holds %q twice", name)
 	}
-	text, err := readLimited(body)
+	text, err := download.Read(body, maxFile)
 	if err != nil {
 		return fmt.Errorf("the archive's entry %q: %w", name, err)
 	}
@@ -120,6 +123,9 @@ func readDir(dir string) (files, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
+		if planfile.Is(text) {
+			continue
+		}
 		if total += len(text); total > maxUnpacked {
 			return nil, fmt.Errorf("the package passes the limit of %d MiB", maxUnpacked>>20)
 		}
@@ -142,12 +148,4 @@ func readFile(name string) ([]byte, error) {
 	return os.ReadFile(name)
 }
 
-var errTooLarge = fmt.Errorf("it passes the limit of %d MiB", maxFile>>20)
-
-func readLimited(reader io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(reader, maxFile+1))
-	if len(text) > maxFile {
-		return nil, errTooLarge
-	}
-	return text, err
-}
+const errTooLarge = download.TooLargeError(maxFile)

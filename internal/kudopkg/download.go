@@ -10,8 +10,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/orchestrate/orchestrate/internal/data"
-	"github.com/orchestrate/orchestrate/internal/localfs"
+	"github.com/orchestrate/orchestrate/internal/kube/download"
 )
 
 // A DownloadError is a failure of the network or a server, as opposed to a fault
@@ -62,17 +61,7 @@ func get(ctx context.Context, address *url.URL) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Some servers label a .tgz as gzip-encoded, and Go would then unzip it.
-	request.Header.Set("Accept-Encoding", "identity")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
-	}
-	return readLimited(response.Body)
+	return download.Get(http.DefaultClient, request, maxFile)
 }
 
 var digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
@@ -86,25 +75,4 @@ func parseDigest(text string) (string, error) {
 	return digest, nil
 }
 
-// A cache is a directory of archives, each named by its digest.
-type cache string
-
-func (c cache) path(digest string) string {
-	return filepath.Join(string(c), "kudo-packages", digest+".tgz")
-}
-
-// read returns nil if the archive is missing or damaged.
-func (c cache) read(digest string) []byte {
-	if !digestPattern.MatchString(digest) {
-		return nil
-	}
-	archive, err := readFile(c.path(digest))
-	if err != nil || data.Checksum(archive) != digest {
-		return nil
-	}
-	return archive
-}
-
-func (c cache) write(archive []byte) error {
-	return localfs.Replace(c.path(data.Checksum(archive)), archive)
-}
+func cacheIn(dir string) download.Cache { return download.Cache(filepath.Join(dir, "kudo-packages")) }

@@ -277,7 +277,8 @@ func TestADamagedCacheIsIgnored(t *testing.T) {
 	first, err := new(Loader).Load(t.Context(), source, options)
 	must(t, err)
 	options.Pins = first.Pins
-	must(t, os.WriteFile(cache(options.CacheDir).path(first.Pins[0].Digest), []byte("half"), 0o600))
+	cached := filepath.Join(string(cacheIn(options.CacheDir)), first.Pins[0].Digest+".tgz")
+	must(t, os.WriteFile(cached, []byte("half"), 0o600))
 	again, err := new(Loader).Load(t.Context(), source, options)
 	must(t, err)
 	if again.Digest != first.Digest {

@@ -76,7 +76,7 @@ func (r *resolver) fromRepository(ctx context.Context, source Source, repo *url.
 			pinned = r.Pins[i].Digest
 		}
 	}
-	if archive := cache(r.CacheDir).read(pinned); archive != nil {
+	if archive := cacheIn(r.CacheDir).Get(pinned); archive != nil {
 		return archive, nil
 	}
 	if !strings.HasSuffix(repo.Path, "/index.yaml") {
@@ -124,7 +124,7 @@ func (r *resolver) release(ctx context.Context, address *url.URL, source Source)
 // fetch returns an archive that has the digest, if one is given. The expectation
 // is a format that says where the digest came from and what to do about it.
 func (r *resolver) fetch(ctx context.Context, address *url.URL, digest, expectation string) ([]byte, error) {
-	if archive := cache(r.CacheDir).read(digest); archive != nil {
+	if archive := cacheIn(r.CacheDir).Get(digest); archive != nil {
 		return archive, nil
 	}
 	archive, err := r.download(ctx, address)
@@ -134,7 +134,7 @@ func (r *resolver) fetch(ctx context.Context, address *url.URL, digest, expectat
 	if got := data.Checksum(archive); digest != "" && got != digest {
 		return nil, fmt.Errorf("%s has sha256:%s, but %s", shown(address), got, fmt.Sprintf(expectation, digest))
 	}
-	if err := cache(r.CacheDir).write(archive); err != nil {
+	if err := cacheIn(r.CacheDir).Put(archive); err != nil {
 		return nil, fmt.Errorf("caching %s: %w", shown(address), err)
 	}
 	return archive, nil

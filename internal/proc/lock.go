@@ -42,6 +42,12 @@ func Acquire(ctx context.Context, path string, progress func(step string)) (*Loc
 	}
 }
 
+// TryAcquire takes the lock at path if that needs no waiting. Otherwise it returns nil.
+func TryAcquire(path string) *Lock {
+	lock, _, _ := try(path)
+	return lock
+}
+
 // Release frees the lock, also from any daemon that a child left behind.
 func (l *Lock) Release() {
 	l.write(holder{})
@@ -123,3 +129,6 @@ func Held(path string) bool {
 	}()
 	return errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
 }
+
+// File is for a child that is not started by Run to inherit.
+func (l *Lock) File() *os.File { return l.file }

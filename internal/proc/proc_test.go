@@ -104,3 +104,19 @@ func TestWaitingForALockEndsWithTheContext(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAliasMayLeadToAWrapperOfItsName(t *testing.T) {
+	dir := t.TempDir()
+	wrapper := filepath.Join(dir, "a wrapper")
+	if err := os.WriteFile(wrapper, []byte("#!/bin/sh\n[ \"$1\" = wrapped ] && exit 1\nexec env echo wrapped \"$@\"\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	path, err := proc.Alias(filepath.Join(dir, "bin"), "echo", wrapper, os.Getenv("PATH"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := exec.CommandContext(t.Context(), "env", "PATH="+path, "echo", "word").Output()
+	if string(got) != "wrapped word\n" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

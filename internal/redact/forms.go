@@ -16,6 +16,21 @@ const minFragment = 8
 // forms lists the ways in which a program may print a secret.
 func forms(secret string) []string {
 	all := append(escaped(secret), base64Forms(secret)...)
+	if trimmed := strings.TrimSpace(secret); trimmed != secret {
+		all = append(all, escaped(trimmed)...)
+	}
+	// A program that takes a URL apart may quote the password alone.
+	if address, err := url.Parse(secret); err == nil {
+		if password, set := address.User.Password(); set {
+			all = append(all, escaped(password)...)
+		}
+	}
+	return all
+}
+
+// lineForms lists the ways in which a program may print one line of a secret.
+func lineForms(secret string) []string {
+	var all []string
 	for line := range strings.Lines(secret) {
 		if line = strings.TrimSpace(line); line != secret && len(line) >= MinLength {
 			all = append(all, escaped(line)...)

@@ -43,7 +43,7 @@ func (w *writer) Write(p []byte) (int, error) {
 
 // safeCut returns a place in the held text that no secret can span.
 func (w *writer) safeCut() int {
-	spans, longest := w.masker.find(string(w.held))
+	spans, longest := w.masker.find(string(w.held), inLogs)
 	cut := max(0, len(w.held)-longest)
 	for _, s := range spans {
 		if s.from < cut && cut < s.to {
@@ -57,7 +57,7 @@ func (w *writer) pass(n int) error {
 	if n == 0 {
 		return nil
 	}
-	text := w.masker.Mask(string(w.held[:n]))
+	text := w.masker.mask(string(w.held[:n]), inLogs)
 	w.held = slices.Delete(w.held, 0, n)
 	_, err := io.WriteString(w.out, text)
 	return err

@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -17,9 +20,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/orchestrate/orchestrate/nodes"
+	"github.com/orchestrate/orchestrate/graph"
 )
 
 // The time allowed for an answer to begin, and for a call with its retries.
@@ -33,6 +37,11 @@ type bucket struct {
 	client *s3.Client
 	// prefix ends in a slash.
 	name, prefix string
+	encryption   graph.ServerSideEncryption
+	caBundle     string
+	// bareTags is set once the store has turned out to want If-Match without quotes,
+	// as Ceph does.
+	bareTags atomic.Bool
 }
 
 func parseURL(url string) (name, prefix string, err error) {
@@ -46,15 +55,21 @@ func parseURL(url string) (name, prefix string, err error) {
 	return name, prefix, nil
 }
 
-func openBucket(ctx context.Context, url, area string) (*bucket, error) {
-	name, prefix, err := parseURL(url)
+func openBucket(ctx context.Context, config Config, area string) (*bucket, error) {
+	name, prefix, err := parseURL(config.State.URL)
 	if err != nil {
 		return nil, err
 	}
-	b := &bucket{name: name, prefix: path.Join(prefix, area) + "/"}
+	b := &bucket{name: name, prefix: path.Join(prefix, area) + "/", encryption: config.State.ServerSideEncryption}
 	if err := b.connect(ctx); err != nil {
 		return nil, fmt.Errorf("cannot open state %s: %w", b.locate(""), err)
 	}
+	// Only now: a store that cannot be reached at all is more likely a mistake than an outage.
+	b.client = s3.New(b.client.Options(), func(o *s3.Options) {
+		o.RetryMaxAttempts, o.Retryer = 0, patientRetryer(func(cause error) {
+			config.note(fmt.Sprintf("State %s is not available; trying again for a minute or so (%v).", b.locate(""), cause))
+		})
+	})
 	return b, nil
 }
 
@@ -67,6 +82,7 @@ func (b *bucket) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	settings.Credentials, b.caBundle = renewingEarly{settings.Credentials}, profileBundle(settings)
 	b.client = s3.NewFromConfig(settings, func(o *s3.Options) {
 		if o.BaseEndpoint != nil {
 			// Compatible stores often lack per-bucket host names and newer checksums.
@@ -100,27 +116,23 @@ func statusOf(err error) int {
 
 func (b *bucket) locate(name string) string { return "s3://" + path.Join(b.name, b.prefix, name) }
 
-func (b *bucket) storage(dir string) nodes.Storage {
-	options := b.client.Options()
-	return nodes.Storage{
-		Bucket: b.name, Prefix: b.prefix + dir + "/",
-		Region: options.Region, Endpoint: aws.ToString(options.BaseEndpoint),
-		Credentials: func(ctx context.Context) (id, secret, token string, err error) {
-			if options.Credentials == nil {
-				return "", "", "", errors.New("there are no AWS credentials")
-			}
-			c, err := options.Credentials.Retrieve(ctx)
-			return c.AccessKeyID, c.SecretAccessKey, c.SessionToken, err
-		},
-	}
-}
-
 func (b *bucket) get(ctx context.Context, name string) ([]byte, error) {
 	content, _, err := b.getTagged(ctx, name)
 	return content, err
 }
 
+// getTagged asks again if an answer breaks off, which the SDK leaves to its caller.
 func (b *bucket) getTagged(ctx context.Context, name string) (content []byte, etag string, err error) {
+	for range attempts {
+		content, etag, err = b.getOnce(ctx, name)
+		if !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, syscall.ECONNRESET) || etag == "" {
+			break
+		}
+	}
+	return content, etag, err
+}
+
+func (b *bucket) getOnce(ctx context.Context, name string) (content []byte, etag string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	out, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: aws.String(b.prefix + name)})
@@ -154,6 +166,9 @@ func (b *bucket) putIf(ctx context.Context, name string, content []byte, etag st
 	if etag == "" {
 		return b.putObject(ctx, name, content, &s3.PutObjectInput{IfNoneMatch: aws.String("*")})
 	}
+	if b.bareTags.Load() {
+		etag = strings.Trim(etag, `"`)
+	}
 	return b.putObject(ctx, name, content, &s3.PutObjectInput{IfMatch: &etag})
 }
 
@@ -161,7 +176,14 @@ func (b *bucket) putObject(ctx context.Context, name string, content []byte, in 
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	in.Bucket, in.Key, in.Body = &b.name, aws.String(b.prefix+name), bytes.NewReader(content)
+	in.ServerSideEncryption = types.ServerSideEncryption(b.encryption.Algorithm)
+	if b.encryption.KMSKeyID != "" {
+		in.SSEKMSKeyId = &b.encryption.KMSKeyID
+	}
 	out, err := b.client.PutObject(ctx, in)
+	if refused, ok := errors.AsType[smithy.APIError](err); ok && refused.ErrorCode() == "AccessDenied" && in.ServerSideEncryption == "" {
+		err = fmt.Errorf("%w; if the bucket's policy demands encryption, set state.serverSideEncryption", err)
+	}
 	if err != nil {
 		return "", fmt.Errorf("writing %s: %w", b.locate(name), err)
 	}

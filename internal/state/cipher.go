@@ -12,6 +12,7 @@ import (
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/planfile"
 )
 
 // A keyring holds the random age keys that encrypt the data, newest first. The
@@ -217,9 +218,6 @@ func (c *cipher) ringFor(old *keyring) (*keyring, error) {
 	return c.latest, err
 }
 
-// sealedMark begins a file that Seal has encrypted.
-const sealedMark = "orchestrate encrypted file\n"
-
 // Seal encrypts a saved plan if state.encryption is set, and otherwise returns it as it is.
 func (s *Store) Seal(plain []byte) ([]byte, error) {
 	ring, err := s.cipher.ringFor(nil)
@@ -227,12 +225,12 @@ func (s *Store) Seal(plain []byte) ([]byte, error) {
 		return plain, err
 	}
 	line, err := encodeFrame(firstFrame(ring), plain, ring)
-	return append([]byte(sealedMark), line...), err
+	return append([]byte(planfile.SealedMark), line...), err
 }
 
 // Unseal undoes Seal. What is not encrypted is returned as it is.
 func (s *Store) Unseal(content []byte) ([]byte, error) {
-	line, sealed := bytes.CutPrefix(content, []byte(sealedMark))
+	line, sealed := bytes.CutPrefix(content, []byte(planfile.SealedMark))
 	if !sealed {
 		return content, nil
 	}

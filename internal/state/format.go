@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 )
 
 // formatVersion is the newest format that this release reads, and the one it writes.
@@ -48,7 +49,8 @@ type snapshot struct {
 	// Unused counts the versions kept since each source was last referred to.
 	Unused map[string]int `json:"unused,omitempty"`
 	// Records stay encoded, so that compacting them is a copy.
-	Records map[string]json.RawMessage `json:"records"`
+	Records    map[string]json.RawMessage `json:"records"`
+	Tombstones map[string]Tombstone       `json:"tombstones,omitempty"`
 }
 
 // A change stores a record, or without one removes it.
@@ -56,10 +58,19 @@ type change struct {
 	Serial uint64          `json:"serial"`
 	ID     string          `json:"id"`
 	Record json.RawMessage `json:"record,omitempty"`
+	// Forgotten, on a removal, is the name for the tombstone that it leaves.
+	Forgotten *string `json:"forgotten,omitempty"`
 }
 
 func (s *snapshot) apply(c change) {
 	s.Serial = c.Serial
+	delete(s.Tombstones, c.ID)
+	if c.Forgotten != nil {
+		if s.Tombstones == nil {
+			s.Tombstones = map[string]Tombstone{}
+		}
+		s.Tombstones[c.ID] = Tombstone{Name: *c.Forgotten, Serial: c.Serial}
+	}
 	if c.Record == nil {
 		delete(s.Records, c.ID)
 	} else {
@@ -232,7 +243,10 @@ func (d *document) decodeRecords() error {
 	if len(d.Records) > maxRecords {
 		return fmt.Errorf("it has %d records, and the limit is %d", len(d.Records), maxRecords)
 	}
-	d.state = &State{Lineage: d.Lineage, Serial: d.Serial, Records: make(map[string]*Record, len(d.Records))}
+	d.state = &State{
+		Lineage: d.Lineage, Serial: d.Serial,
+		Records: make(map[string]*Record, len(d.Records)), Tombstones: maps.Clone(d.Tombstones),
+	}
 	for id, encoded := range d.Records {
 		record := new(Record)
 		if json.Unmarshal(encoded, record) != nil || record.ID != id || id == "" {

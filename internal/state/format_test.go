@@ -107,12 +107,16 @@ func TestLimits(t *testing.T) {
 	deep.Memo = json.RawMessage(strings.Repeat("[", maxDepth) + strings.Repeat("]", maxDepth))
 	for r, want := range map[*Record]string{deep: "nested more than 1000 deep", large: "the limit is 32 MiB"} {
 		session := begin(t, store)
-		wantError(t, session.Put(t.Context(), r), r.Name, want)
+		wantError(t, session.Put(t.Context(), r), want)
+		// The record fails alone.
+		check(t, session.Put(t.Context(), record("beside", "1")))
+		check(t, session.Remove(t.Context(), "beside"))
 		check(t, session.Close(t.Context()))
 	}
 	session := begin(t, store)
 	session.recordBytes = maxStateSize
 	wantError(t, session.Put(t.Context(), record("b", "1")), "256 MiB")
+	check(t, session.Remove(t.Context(), "b"))
 	check(t, session.Close(t.Context()))
 	wantIDs(t, store, "a")
 
@@ -125,7 +129,7 @@ const goldenSource = "the files of a module\n"
 
 func goldenRecords() map[string]*Record {
 	return map[string]*Record{
-		"db-1": {ID: "db-1", Name: "db", Kind: "terraform", Phase: Applying, Retired: true},
+		"db-1": {ID: "db-1", Name: "db", Kind: "terraform", Phase: Applying, Deposed: true},
 		"app-2": {
 			ID: "app-2", Name: "app", Kind: "kudo", Phase: Healthy,
 			Inputs: nodes.Values{
@@ -135,8 +139,8 @@ func goldenRecords() map[string]*Record {
 			Provided: nodes.Values{Data: map[string]any{"hosts": []any{"a", "b"}}},
 			Derived:  nodes.Values{Data: map[string]any{"uri": "a,b"}},
 			Needs:    []string{"db-1"}, Hosts: []string{"db-1"},
-			Wires: []Wire{{Input: nodes.Path{"cluster", "token"}, From: "db-1", Output: nodes.Path{"token"}}},
-			Memo:  json.RawMessage(`{"version":1}`), Source: digest([]byte(goldenSource)), Digest: "d", Claims: []string{"Instance app"},
+			Origins: []Origin{{Input: nodes.Path{"cluster", "token"}, From: "db-1", Output: nodes.Path{"token"}}},
+			Memo:    json.RawMessage(`{"version":1}`), Source: digest([]byte(goldenSource)), Digest: "d", Claims: []string{"Instance app"},
 			Adopted: true, Protect: true, OnDelete: "keep", Timeout: "5m", Written: 2, Confirmed: 1,
 		},
 	}

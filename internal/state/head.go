@@ -19,7 +19,11 @@ const (
 	attempts = 5
 )
 
-var errChanged = errors.New("another process keeps changing it; try again")
+var (
+	errChanged = errors.New("another process keeps changing it; try again")
+	errNoMatch = errors.New("the store refuses If-Match with an object's own ETag, so it cannot be locked; " +
+		"use one that has conditional writes")
+)
 
 // A head is the state object on S3. It holds the lock and the end of the state
 // file together, so that one conditional write both proves the lock and records
@@ -84,23 +88,33 @@ func (b *bucket) writeHead(ctx context.Context, h head) (head, error) {
 		return h, err
 	}
 	etag, err := b.putIf(ctx, stateFile, content, h.etag)
-	if err != nil {
-		// If only the answer was lost, the retry was refused because of our own write.
-		var now []byte
-		if now, etag, _ = b.getTagged(ctx, stateFile); bytes.Equal(now, content) {
-			err = nil
+	if err == nil {
+		h.etag = etag
+		return h, nil
+	}
+	now, etag, errRead := b.getTagged(ctx, stateFile)
+	switch {
+	case bytes.Equal(now, content):
+		// Only the answer was lost, and the retry was refused because of our own write.
+		h.etag = etag
+		return h, nil
+	case !conditionFailed(err) || errRead != nil && !errors.Is(errRead, fs.ErrNotExist):
+		return h, err
+	case etag != h.etag || etag == "":
+		return h, errChanged
+	case b.bareTags.CompareAndSwap(false, true):
+		// The condition holds, and was refused all the same.
+		if h, err = b.writeHead(ctx, h); err != nil {
+			b.bareTags.Store(false)
 		}
+		return h, err
 	}
-	if conditionFailed(err) {
-		err = errChanged
-	}
-	h.etag = etag
-	return h, err
+	return h, errNoMatch
 }
 
 func conditionFailed(err error) bool {
 	status := statusOf(err)
-	return status == http.StatusPreconditionFailed || status == http.StatusConflict || status == http.StatusNotFound
+	return status == http.StatusPreconditionFailed || status == http.StatusNotFound
 }
 
 func (b *bucket) load(ctx context.Context) ([]byte, error) {
@@ -151,8 +165,15 @@ func (b *bucket) acquire(ctx context.Context, lock *fileLock) (writer, error) {
 				return nil, &LockedError{Holder: *h.Lock, Running: fate == running}
 			}
 		}
-		h.Lock = &lock.holder
-		if h, err = b.writeHead(ctx, h); errors.Is(err, errChanged) {
+		// The lock is always taken with If-Match, so that a store which refuses that,
+		// and so would refuse the release, is left with none.
+		if h.etag == "" {
+			h, err = b.writeHead(ctx, h)
+		}
+		if h.Lock = &lock.holder; err == nil {
+			h, err = b.writeHead(ctx, h)
+		}
+		if errors.Is(err, errChanged) {
 			continue
 		} else if err != nil {
 			return nil, err

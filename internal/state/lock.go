@@ -33,10 +33,11 @@ type Holder struct {
 	Command string    `json:"command"`
 	Since   time.Time `json:"since"`
 
-	// File is the holder's local lock. Seat is random, and passes from a holder
-	// that died to the next one of the same File.
-	File string `json:"file"`
-	Seat string `json:"seat"`
+	// File is the holder's local lock. FileID is random and written in it, and passes
+	// from a holder that died to the next one of the same File. So finding a remote
+	// holder's FileID in a File that is free proves that it died.
+	File   string `json:"file"`
+	FileID string `json:"seat"` // the key in version 1 of state
 	// Processes identifies the table in which PID is valid, where that is known.
 	Processes string `json:"processes,omitempty"`
 }
@@ -50,7 +51,7 @@ func newHolder(command, file string) Holder {
 	return Holder{
 		ID: strings.ToLower(rand.Text()[:12]), User: name, Host: host, PID: os.Getpid(),
 		Command: command, Since: time.Now().UTC().Truncate(time.Second),
-		File: file, Seat: rand.Text(), Processes: processTable(),
+		File: file, FileID: rand.Text(), Processes: processTable(),
 	}
 }
 
@@ -94,10 +95,10 @@ func (l *fileLock) fateOf(h *Holder) fate {
 	if h.Host != l.holder.Host {
 		return elsewhere
 	}
-	if h.File == l.holder.File && h.Seat == l.holder.Seat {
+	if h.File == l.holder.File && h.FileID == l.holder.FileID {
 		return dead
 	}
-	if h.File != l.holder.File && readHolder(h.File).Seat == h.Seat {
+	if h.File != l.holder.File && readHolder(h.File).FileID == h.FileID {
 		probe := flock.New(h.File, flock.SetFlag(os.O_RDONLY))
 		free, err := probe.TryRLock()
 		if err = errors.Join(err, probe.Close()); err == nil && free {
@@ -135,7 +136,7 @@ type LockedError struct {
 func (e *LockedError) Error() string {
 	text := fmt.Sprintf("state %s is locked by %s\n", e.where, &e.Holder)
 	if e.Running {
-		return text + "That process is still running: wait for it, or stop it."
+		return text + "That process is still running: wait for it, as --lock-timeout does, or stop it."
 	}
 	return text + "Wait for it to finish. If it is gone for good, run `orchestrate state unlock --id " + strings.Map(printable, e.Holder.ID) + "`."
 }
@@ -161,8 +162,8 @@ func (d *disk) lock(ctx context.Context, command string) (*fileLock, error) {
 	if !taken {
 		return nil, &LockedError{Holder: last, Running: true, where: d.dir}
 	}
-	if last.Seat != "" {
-		l.holder.Seat, l.inherited = last.Seat, true
+	if last.FileID != "" {
+		l.holder.FileID, l.inherited = last.FileID, true
 	}
 	if err := l.sign(); err != nil {
 		return nil, errors.Join(err, l.flock.Close())
@@ -184,7 +185,7 @@ func (l *fileLock) try() (taken bool, last Holder, err error) {
 	return taken, last, err
 }
 
-// sign writes the holder over the last one, so that the seat is never absent.
+// sign writes the holder over the last one, so that the FileID is never absent.
 func (l *fileLock) sign() error {
 	content, err := marshal(l.holder)
 	if err != nil {
@@ -213,9 +214,10 @@ func (l *fileLock) check() error {
 	return err
 }
 
-// release frees the lock. Unless no remote lock can still name the seat, it stays.
-func (l *fileLock) release(vacate bool) (err error) {
-	if vacate && l.check() == nil {
+// release frees the lock. It erases the FileID if told to, which is safe only when
+// no remote lock can still name it.
+func (l *fileLock) release(erase bool) (err error) {
+	if erase && l.check() == nil {
 		err = os.Truncate(l.holder.File, 0)
 	}
 	return errors.Join(err, l.flock.Close())

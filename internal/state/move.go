@@ -21,7 +21,7 @@ func (s *Store) refuseUnmoved(ctx context.Context, remote *document) error {
 	// Reading the local state must not change which keys this store uses.
 	ring := s.cipher.latestRing()
 	defer s.cipher.adopt(ring)
-	local, err := s.localOnly().read(ctx, nil)
+	local, err := s.Local().read(ctx, nil)
 	if moved, ok := errors.AsType[*movedError](err); ok {
 		if remote.Lineage != "" {
 			return nil
@@ -62,7 +62,7 @@ func (s *Store) Move(ctx context.Context) (move Move, err error) {
 	defer func() { err = errors.Join(err, session.Close(ctx)) }()
 
 	move.From = s.local.dir
-	local, err := s.localOnly().read(ctx, nil)
+	local, err := s.Local().read(ctx, nil)
 	moved, already := errors.AsType[*movedError](err)
 	switch {
 	case already && moved.to == s.String() && session.doc.Lineage != "":
@@ -90,7 +90,7 @@ func (s *Session) receive(ctx context.Context, local *document) (err error) {
 	if len(s.doc.Records) > 0 {
 		return fmt.Errorf("%s already holds another state, which a move would overwrite; choose another state.url or name", s.store)
 	}
-	from := s.store.localOnly()
+	from := s.store.Local()
 	if s.ring, err = s.store.cipher.ringFor(local.ring); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/localfs"
@@ -13,8 +14,8 @@ import (
 
 const maxSecretSize = 1 << 20
 
-// ReadSecret reads a variable, or a file without its final newline. A relative
-// path starts at dir. The caller adds the secret's name and position to an error.
+// ReadSecret reads a variable, or a file, which loses its final newline if it is
+// text. A relative path starts at dir. The caller adds the secret's name and position to an error.
 func ReadSecret(dir string, s graph.Secret) (string, error) {
 	switch {
 	case s.Env != "":
@@ -38,9 +39,10 @@ func readSecretFile(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	value, cut := strings.CutSuffix(string(content), "\n")
-	if cut {
-		value = strings.TrimSuffix(value, "\r")
+	value := string(content)
+	// In a key store or a keytab, a last byte that looks like a newline is data.
+	if line, cut := strings.CutSuffix(value, "\n"); cut && utf8.ValidString(value) && !strings.ContainsRune(value, 0) {
+		value = strings.TrimSuffix(line, "\r")
 	}
 	if value == "" {
 		return "", fmt.Errorf("file %s is empty", path)

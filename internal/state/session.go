@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"sync"
 	"syscall"
+	"time"
+
+	"github.com/orchestrate/orchestrate/internal/await"
 )
 
 // minJournal is the size below which a journal is not compacted during a
@@ -48,10 +51,12 @@ type request struct {
 	change
 	source string
 	done   bool
+	// refused says why the change was left out of its batch.
+	refused error
 }
 
-// Lock begins a Session. If another has one, it fails at once with a LockedError.
-// It writes to the state only if state.encryption has changed.
+// Lock begins a Session. If another has one for longer than Config.LockTimeout, it
+// fails with a LockedError. It writes to the state only if state.encryption has changed.
 func (s *Store) Lock(ctx context.Context, command string) (*Session, error) {
 	// Read first, so that a state that is refused is not even locked.
 	doc, err := s.read(ctx, nil)
@@ -71,7 +76,27 @@ func (s *Store) Lock(ctx context.Context, command string) (*Session, error) {
 	return session, nil
 }
 
+// lockInterval is the time between two tries for a lock that is held.
+const lockInterval = time.Second
+
 func (s *Store) begin(ctx context.Context, command string, known *document) (*Session, error) {
+	deadline := time.Now().Add(s.config.LockTimeout)
+	for first := true; ; first = false {
+		session, err := s.tryToBegin(ctx, command, known)
+		locked, held := errors.AsType[*LockedError](err)
+		if !held || !time.Now().Before(deadline) {
+			return session, err
+		}
+		if first {
+			s.config.note(fmt.Sprintf("Waiting up to %s for the lock of %s.", s.config.LockTimeout, &locked.Holder))
+		}
+		if !await.Sleep(ctx, min(lockInterval, time.Until(deadline))) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (s *Store) tryToBegin(ctx context.Context, command string, known *document) (*Session, error) {
 	lock, err := s.local.lock(ctx, command)
 	if err != nil {
 		return nil, s.cannotLock(err)
@@ -122,13 +147,11 @@ func (s *Session) takeStock() {
 func (s *Session) State() *State { return s.atLock }
 
 // Put stores a record under its ID, atomically and durably. Once a write has
-// failed, all later ones fail.
+// failed, all later ones fail. A record that is too large fails alone.
 func (s *Session) Put(ctx context.Context, record *Record) error {
 	encoded, err := encodeRecord(record)
 	if err != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return s.fail(fmt.Errorf("node %q: %w", record.Name, err))
+		return err
 	}
 	return s.submit(ctx, &request{change: change{ID: record.ID, Record: encoded}, source: record.Source})
 }
@@ -136,6 +159,11 @@ func (s *Session) Put(ctx context.Context, record *Record) error {
 // Remove drops a record, as Put stores one. The node's Storage is left alone.
 func (s *Session) Remove(ctx context.Context, id string) error {
 	return s.submit(ctx, &request{change: change{ID: id}})
+}
+
+// Forget drops the record of something that still exists, and leaves a Tombstone.
+func (s *Session) Forget(ctx context.Context, id, name string) error {
+	return s.submit(ctx, &request{change: change{ID: id, Forgotten: &name}})
 }
 
 // fail notes an error, unless there was one before, and returns the first.
@@ -164,7 +192,7 @@ func (s *Session) submit(ctx context.Context, r *request) error {
 			return s.fail(err)
 		}
 	}
-	return nil
+	return r.refused
 }
 
 func (s *Session) nextBatch() []*request {
@@ -180,16 +208,20 @@ func (s *Session) nextBatch() []*request {
 }
 
 func (s *Session) commit(ctx context.Context, batch []*request) error {
-	changes := make([]change, len(batch))
-	for i, r := range batch {
+	var changes []change
+	for _, r := range batch {
+		if r.refused = s.overLimit(r.change); r.refused != nil {
+			r.done = true
+			continue
+		}
 		r.Serial = s.doc.Serial + 1
 		s.recordBytes += len(r.Record) - len(s.doc.Records[r.ID])
 		s.sources[r.ID] = r.source
 		s.doc.apply(r.change)
-		changes[i] = r.change
+		changes = append(changes, r.change)
 	}
-	if len(s.doc.Records) > maxRecords || s.recordBytes > maxStateSize {
-		return fmt.Errorf("it would pass the limit of %d records or %d MiB; split the environment", maxRecords, maxStateSize>>20)
+	if len(changes) == 0 {
+		return nil
 	}
 	if err := s.write(ctx, changes); err != nil {
 		return err
@@ -198,6 +230,16 @@ func (s *Session) commit(ctx context.Context, batch []*request) error {
 		r.done = true
 	}
 	s.written = true
+	return nil
+}
+
+func (s *Session) overLimit(c change) error {
+	old, exists := s.doc.Records[c.ID]
+	growth := len(c.Record) - len(old)
+	if growth > 0 && (!exists && len(s.doc.Records) >= maxRecords || s.recordBytes+growth > maxStateSize) {
+		return fmt.Errorf("state %s would pass the limit of %d records or %d MiB; split the environment",
+			s.store, maxRecords, maxStateSize>>20)
+	}
 	return nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/proc"
@@ -35,11 +36,22 @@ type Config struct {
 	// Dir is the environment's directory.
 	Dir, Name string
 	State     graph.State
+	// LockTimeout is how long to wait for another holder of the lock.
+	LockTimeout time.Duration
+	// Note, if set, is told why the store keeps its caller waiting.
+	Note func(text string)
+}
+
+func (c Config) note(text string) {
+	if c.Note != nil {
+		c.Note(text)
+	}
 }
 
 // A Store is where one environment's state is kept. It is safe for concurrent use.
 type Store struct {
-	name string
+	config Config
+	name   string
 	// local holds the logs and this machine's lock, even when the backend is S3.
 	local   *disk
 	backend backend
@@ -77,13 +89,13 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, err
 	}
 	area := safeName(config.Name)
-	s := &Store{name: config.Name, local: &disk{dir: filepath.Join(dir, ".orchestrate", area)}}
+	s := &Store{config: config, name: config.Name, local: &disk{dir: filepath.Join(dir, ".orchestrate", area)}}
 	if s.cipher, err = newCipher(dir, config.State.Encryption); err != nil {
 		return nil, err
 	}
 	s.backend = s.local
 	if config.State.URL != "" {
-		if s.backend, err = openBucket(ctx, config.State.URL, area); err != nil {
+		if s.backend, err = openBucket(ctx, config, area); err != nil {
 			return nil, err
 		}
 	}
@@ -157,8 +169,8 @@ func (s *Store) Neighbours(ctx context.Context) []string {
 
 func (s *Store) remote() bool { return s.backend != backend(s.local) }
 
-// localOnly returns the store that the environment would have without a URL.
-func (s *Store) localOnly() *Store {
+// Local returns the store that the environment would have without a URL.
+func (s *Store) Local() *Store {
 	return &Store{name: s.name, local: s.local, backend: s.local, cipher: s.cipher}
 }
 

@@ -330,10 +330,13 @@ func TestReadSecret(t *testing.T) {
 	t.Setenv("EMPTY", "")
 	overwrite(t, filepath.Join(dir, "two"), "value\n\n")
 	overwrite(t, filepath.Join(dir, "dos"), "value\r\n")
+	overwrite(t, filepath.Join(dir, "keytab"), "\x05\xff\r\n")
+	overwrite(t, filepath.Join(dir, "key"), "\x00\x01\n")
 	overwrite(t, filepath.Join(dir, "blank"), "\n")
 	overwrite(t, filepath.Join(dir, "huge"), strings.Repeat("x", maxSecretSize+1))
 	for secret, want := range map[graph.Secret]string{
 		{Env: "FULL"}: "value\n", {File: "two"}: "value\n", {File: filepath.Join(dir, "dos")}: "value",
+		{File: "keytab"}: "\x05\xff\r\n", {File: "key"}: "\x00\x01\n",
 	} {
 		if got, err := ReadSecret(dir, secret); got != want || err != nil {
 			t.Errorf("%+v gave %q, %v", secret, got, err)
@@ -360,5 +363,23 @@ func BenchmarkPut(b *testing.B) {
 				check(b, session.Put(b.Context(), record("0", value)))
 			}
 		})
+	}
+}
+
+func TestATombstoneLastsUntilItsIDIsUsedAgain(t *testing.T) {
+	store := open(t, t.TempDir())
+	save(t, store, record("a", "1"), record("b", "1"))
+	session := begin(t, store)
+	check(t, session.Forget(t.Context(), "a", "first"))
+	check(t, session.Forget(t.Context(), "b", "second"))
+	check(t, session.Put(t.Context(), record("b", "2")))
+	// Once from the journal, and once from the snapshot.
+	for range 2 {
+		found, err := store.Read(t.Context())
+		check(t, err)
+		if len(found.Tombstones) != 1 || found.Tombstones["a"].Name != "first" || found.Records["a"] != nil {
+			t.Errorf("got %v and %v", found.Tombstones, found.Records)
+		}
+		check(t, session.Close(t.Context()))
 	}
 }

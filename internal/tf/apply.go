@@ -4,163 +4,197 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"regexp"
 	"slices"
 	"time"
 
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
 // timeToRecord bounds the storing and reading of state that follow an apply.
 const timeToRecord = 5 * time.Minute
 
+var stalePlan = regexp.MustCompile(`Saved plan is stale|Saved plan does not match the given state`)
+
 // Apply carries out a plan, from the file that the tool saved, and returns the
-// outputs. The tool rejects the file if the state has changed since.
+// outputs. The tool rejects the file if the state has changed since. A new
+// state's lineage is known only now, so its claim is added to the plan's.
 func (m *Module) Apply(ctx context.Context, plan *Plan) (nodes.Values, error) {
 	if err := m.save(plan.Record); err != nil || !plan.Changed {
 		return plan.Outputs, err
 	}
-	s, err := m.open(ctx, forWriting)
+	o, err := open(ctx, m, forWriting)
 	if err != nil {
 		return nodes.Values{}, err
 	}
-	defer s.close()
+	defer o.close()
+	claims := &plan.Claims
 	if plan.trial {
-		if plan, err = s.settle(ctx, plan); err != nil {
+		if plan, err = o.planAfterTrial(ctx, plan); err != nil {
 			return nodes.Values{}, err
 		}
-		if err := errors.Join(m.save(plan.Record), s.dropRescued()); err != nil || !plan.Changed {
-			return plan.Outputs, err
+		if err := m.save(plan.Record); err != nil {
+			return nodes.Values{}, err
+		}
+		if !plan.Changed {
+			return plan.Outputs, errors.Join(dropErroredState(m.Request), endWrite(m, m.Record))
 		}
 	}
-	file, err := s.writePrivate("plan", plan.saved)
+	if err := o.reportUntracked(ctx); err != nil {
+		return nodes.Values{}, err
+	}
+	file, err := o.copy.writePrivate("plan", plan.set.File)
 	if err != nil {
 		return nodes.Values{}, err
 	}
-	applied := ""
+	o.run.briefing.state = plan.prior.text
+	w := write{operation: o, creating: creationsOf(plan.set.Changes, plan.prior)}
 	if len(plan.options.Targets) == 0 {
-		applied = m.digest()
+		w.applied = m.digest()
 	}
-	state, err := s.write(ctx, applied, append(s.varsAtApply(plan), file)...)
+	state, err := w.apply(ctx, append(o.varsAtApply(plan.version), file)...)
 	if err != nil {
 		return nodes.Values{}, err
 	}
-	return s.outputsOf(plan, state.Outputs, state), nil
+	*claims = data.Union(*claims, lineageClaims(state))
+	return o.outputs(state.Outputs, state, plan.options.Targets), nil
 }
 
 // varsAtApply passes variables again where a saved plan needs that: for those
 // that it does not hold, and because OpenTofu from 1.11 takes a value that we
 // overrode for a mismatch. Tools without these features reject the flag.
-func (s *session) varsAtApply(plan *Plan) []string {
-	needed := s.config.encrypted
+func (o *operation) varsAtApply(version string) []string {
+	needed := o.config.encrypted
 	var major, minor int
-	_, _ = fmt.Sscanf(plan.tofuVersion, "%d.%d", &major, &minor) // It is empty for Terraform.
-	compares := major > 1 || minor >= 11
-	for name, v := range s.config.variables {
-		_, inEnv := s.env["TF_VAR_"+name]
-		needed = needed || v.ephemeral || compares && (inEnv || len(s.config.autoVars) > 0)
+	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor) // One that we cannot read counts as old.
+	compares := o.run.tool.tofu && (major > 1 || minor >= 11)
+	for name, v := range o.config.variables {
+		_, inEnv := o.run.env["TF_VAR_"+name]
+		needed = needed || v.ephemeral || v.early || compares && (inEnv || len(o.config.autoVars) > 0)
 	}
 	if needed {
-		return slices.Clone(s.varArgs)
+		return slices.Clone(o.run.varArgs)
 	}
 	return nil
 }
 
-// settle makes the writes that a trial plan did without, and plans again for
-// real. That plan may do only what the trial showed.
-func (s *session) settle(ctx context.Context, trial *Plan) (*Plan, error) {
-	err := s.prepare(ctx)
-	if errors.Is(err, errNoWorkspace) {
-		err = s.createWorkspace(ctx)
-	}
-	if err == nil && trial.incoming != nil {
-		err = s.store(ctx, trial.incoming)
-	}
-	if err != nil {
-		return nil, err
-	}
-	plan, err := s.plan(ctx, PlanOptions{Targets: trial.options.Targets}, s.check)
-	if err != nil {
-		return nil, err
-	}
-	for _, change := range plan.Changes {
-		if !slices.ContainsFunc(trial.Changes, func(c nodes.Change) bool { return c.Path == change.Path && c.Op == change.Op }) {
-			return nil, fmt.Errorf("with its state in place, the module would also %s %s, which the plan did not show; run up again", change.Op, change.Path)
-		}
-	}
-	return plan, nil
+// A write is one run of the tool's apply.
+type write struct {
+	*operation
+	creating creations
+	// applied becomes Record.Applied on success.
+	applied string
 }
 
-// write runs apply, and records the state that it leaves even if it fails.
-func (s *session) write(ctx context.Context, applied string, args ...string) (*State, error) {
-	m := s.module
-	// By now any rescued state is in place, and its file would only mislead.
-	if err := errors.Join(s.dropRescued(), s.protectFile()); err != nil {
+// apply runs the tool, and records the state that it leaves even if it fails.
+func (w write) apply(ctx context.Context, args ...string) (*State, error) {
+	m, b := w.module, w.backend
+	// By now any errored state is in the backend, and its file would only mislead.
+	if err := errors.Join(dropErroredState(m.Request), b.prepare(ctx)); err != nil {
 		return nil, err
 	}
-	if err := s.prepare(ctx); err != nil {
+	if b.file != "" {
+		if err := localState(b.file).backUp(); err != nil {
+			return nil, err
+		}
+		args = append([]string{"-backup=-"}, args...) // The tool's own would empty ours first.
+	}
+	if err := beginWrite(m, w.creating); err != nil {
 		return nil, err
 	}
-	heard, failed := s.stream(ctx, "apply", args...)
-	for _, warning := range heard.warnings {
+	streamed, failed := w.run.stream(ctx, "apply", b.file, append(b.onlyLocally("apply"), args...)...)
+	failed = b.explainRemoteRun(failed)
+	for _, warning := range streamed.warnings {
 		m.Request.Progress("warning: " + warning)
-	}
-	if s.place.file != "" {
-		_ = os.Chmod(s.place.file+".backup", 0o600) // It exists only after some applies.
 	}
 	// Work that is done gets stored and recorded, even after an interrupt.
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeToRecord)
 	defer cancel()
-	if failed == nil {
-		ctx = lasting
-	} else if err := s.rescue(lasting); err != nil {
-		return nil, errors.Join(failed, err)
+	if failed != nil {
+		return nil, errors.Join(failed, w.recordFailure(ctx, lasting, streamed, failed))
 	}
-	state, err := s.state(ctx)
-	switch {
-	case err != nil && failed != nil:
-		return nil, failed // The record stays pending.
-	case err != nil:
+	state, err := b.read(lasting)
+	if err == nil && len(w.creating) > 0 && len(state.Resources) == 0 {
+		err = fmt.Errorf("%s lists none of what was created", b.name)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("applied, but could not read the state: %w", err)
-	case failed != nil && s.check(state) != nil:
-		return nil, failed
 	}
-	record := m.Record.seen(s.place, state)
-	if failed == nil {
-		record.Applied, record.Exposed = applied, s.exposed
-	}
-	return state, errors.Join(failed, m.save(record))
+	r := m.Record.seen(b.location, state)
+	r.Applied, r.Exposed, r.Creating, r.Untracked = w.applied, w.exposed, nil, nil
+	return state, endWrite(m, r)
 }
 
-// Destroy destroys everything in the module's state. If the recorded state is
-// not there, that is an error: its resources may well still exist.
-func (m *Module) Destroy(ctx context.Context) error {
-	s, err := m.open(ctx, forWriting)
+// recordFailure stores and records what a failed apply did. Its error says what
+// remains wrong with the state.
+func (w write) recordFailure(ctx, lasting context.Context, streamed *report, failed error) error {
+	m, b := w.module, w.backend
+	torn := b.file != "" && localState(b.file).torn(streamed.began)
+	if torn {
+		// Should this fail, the next run finds the backup.
+		_ = localState(b.file).restore()
+	}
+	errored, err := w.findErrored(streamed)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	in, err := s.findRescued(ctx)
-	if in != nil {
-		err = s.store(ctx, in)
+	r := m.Record
+	switch {
+	case errored != nil && w.push(lasting, errored) != nil:
+		return w.keepErrored(errored)
+	case errored != nil:
+		if err := dropErroredState(m.Request); err != nil {
+			return err
+		}
+	case streamed.began && (torn || streamed.unsaved || proc.ExitCode(failed) != 1):
+		return w.lostState()
+	case r.Lineage == "" && len(r.Untracked) == 0 && !b.inStore && !streamed.began &&
+		(isLocked(failed) || stalePlan.MatchString(failed.Error())):
+		r.Creating, r.Pending, r.Preempted = nil, false, true
+		return endWrite(m, r)
+	}
+	r.Creating = nil
+	// If the state cannot be read just now, the record stays pending.
+	if state, err := b.read(ctx); err == nil && w.check(state) == nil {
+		r = r.seen(b.location, state)
+	}
+	return endWrite(m, r)
+}
+
+// findErrored returns the state that the tool wrote to a file or printed instead
+// of storing it.
+func (w write) findErrored(streamed *report) (*unpushedState, error) {
+	err := takeErroredState(w.copy, w.module.Request.WorkDir)
+	if streamed.dump != nil {
+		return parseErroredState("", streamed.dump)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	state, err := s.state(ctx)
-	if err == nil {
-		err = s.check(state)
+	return readErroredState(w.module.Request)
+}
+
+func (w write) keepErrored(errored *unpushedState) error {
+	m := w.module
+	if err := keepErroredState(m.Request, errored); err != nil {
+		return errors.Join(fmt.Errorf("the Terraform state could be written nowhere: %w", err), w.lostState())
 	}
-	if err != nil || state.empty() {
-		return err
+	r := m.Record.seen(w.backend.location, errored.state)
+	if errored.encrypted {
+		r.Lineage, r.Serial = errored.state.lineage, errored.state.serial
 	}
-	// A destroy that asks for init has not begun, so it is safe to repeat.
-	err = s.whenReady(ctx, func() error {
-		_, err := s.write(ctx, "", append([]string{"-destroy", "-auto-approve"}, s.varArgs...)...)
-		return err
-	})
-	if err != nil && ctx.Err() == nil && inModule.MatchString(err.Error()) {
-		return fmt.Errorf("%w\na deletion uses the files and variables of the last `up`, so run `up` after mending them", err)
+	r.Errored, r.Creating = errored.path, nil
+	return errors.Join(fmt.Errorf("the Terraform state could not be stored in %s, and is kept in %s; "+
+		"the next up on this machine stores it", w.backend.name, errored.path), endWrite(m, r))
+}
+
+// lostState describes an apply whose last state is not to be had. The record
+// goes on listing what it was to create.
+func (w write) lostState() error {
+	if len(w.creating) == 0 {
+		return errors.New("the Terraform state may lack what this run did; the next run refreshes it")
 	}
-	return err
+	return errors.New(w.creating.describe(w.run.hides))
 }

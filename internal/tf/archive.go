@@ -8,12 +8,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
+	"path"
 	"path/filepath"
 	"slices"
 )
 
-const archiveVersion = 1
+// Format 1 has no links and no directories' modes, and gives each file the mode
+// 0600 or 0700.
+const archiveVersion = 2
 
 // An index is the first entry of an archive. The Source's files follow it.
 type index struct {
@@ -21,13 +25,23 @@ type index struct {
 	Root     string    `json:"root"`
 	VarFiles []VarFile `json:"varFiles,omitempty"`
 	States   []string  `json:"states,omitempty"`
+	// Dirs has the permissions of the directories that are not empty.
+	Dirs map[string]fs.FileMode `json:"dirs,omitempty"`
+	links
 }
 
 // Archive returns the Source as a gzipped tar. Equal files give equal bytes.
 func (s *Source) Archive() ([]byte, error) { return s.archive() }
 
 func (s *Source) pack() ([]byte, error) {
-	head, err := json.Marshal(index{Version: archiveVersion, Root: s.root, VarFiles: s.varFiles, States: s.states})
+	listed := index{
+		Version: archiveVersion, Root: s.root, VarFiles: s.varFiles, States: s.states, links: s.links,
+		Dirs: map[string]fs.FileMode{},
+	}
+	for name, mode := range s.dirs {
+		listed.Dirs[name] = mode.Perm()
+	}
+	head, err := json.Marshal(listed)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +59,7 @@ func (s *Source) pack() ([]byte, error) {
 		_, err := archive.Write(f.data)
 		return err
 	}
-	if err := add("index.json", newFile(head, 0)); err != nil {
+	if err := add("index.json", newFile(head, usualFileMode)); err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.files)) {
@@ -63,8 +77,8 @@ func Unpack(archive []byte) (*Source, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the recorded module: %w", err)
 	}
-	s.parse(s.list)
-	s.seal()
+	s.parseSnapshot()
+	s.finish()
 	return s, nil
 }
 
@@ -82,12 +96,22 @@ func unpack(archive []byte) (*Source, error) {
 		return nil, err
 	}
 	if head.Version > archiveVersion {
-		return nil, fmt.Errorf("it has format %d, and this orchestrate reads up to %d; upgrade", head.Version, archiveVersion)
+		return nil, fmt.Errorf("it has format %d, and this orchestrate reads up to %d; upgrade",
+			head.Version, archiveVersion)
 	}
-	if !filepath.IsLocal(head.Root) {
-		return nil, fmt.Errorf("its directory %q lies outside it", head.Root)
+	s := &Source{varFiles: head.VarFiles, parsed: &parseCache{}, snapshot: snapshot{
+		root: head.Root, states: head.States, links: head.links, files: map[string]file{}, dirs: map[string]fs.FileMode{},
+	}}
+	names := []string{head.Root, path.Join(head.Above, head.Root)}
+	for name, mode := range head.Dirs {
+		s.dirs[name], names = fs.ModeDir|mode.Perm(), append(names, name)
 	}
-	s := &Source{root: head.Root, varFiles: head.VarFiles, states: head.States, files: map[string]file{}}
+	for name := range head.Links {
+		names = append(names, name, s.place(name))
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return !filepath.IsLocal(name) }); i >= 0 {
+		return nil, fmt.Errorf("its directory or link %q lies outside it", names[i])
+	}
 	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
@@ -103,6 +127,12 @@ func unpack(archive []byte) (*Source, error) {
 		if err != nil {
 			return nil, err
 		}
-		s.files[header.Name] = newFile(content, header.FileInfo().Mode())
+		mode := header.FileInfo().Mode()
+		if head.Version == 1 {
+			// These are the modes that git and the tool's downloads give.
+			readable := mode.Perm() & 0o500
+			mode |= readable>>3 | readable>>6
+		}
+		s.files[header.Name] = newFile(content, mode)
 	}
 }

@@ -2,6 +2,7 @@ package tf
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -11,29 +12,53 @@ import (
 
 func outputPath(name string) string { return nodes.Path{"outputs", name}.String() }
 
+func isOutput(change nodes.Change) bool { return strings.HasPrefix(change.Path, "outputs.") }
+
+func exactAddress(change nodes.Change) string { return cmp.Or(change.Address, change.Path) }
+
+// writes is false for a read, which a check block plans every time, and for what
+// OpenTofu lists of an ephemeral resource.
+func (c resourceChange) writes() bool {
+	return !slices.Contains([]string{"noop", "read", "open", "renew", "close"}, c.Action)
+}
+
 // list gives the changes without their values. If nothing was edited since the
 // last apply, whatever differs is drift.
-func (t *transcript) list(unedited bool) []nodes.Change {
-	var changes []nodes.Change
-	for _, c := range t.changes {
-		// A read changes nothing, and a check block's is planned every time.
-		if c.Action != "read" && c.Action != "noop" {
+func (r *report) list(unedited bool) []nodes.Change {
+	var changes, actions []nodes.Change
+	for _, c := range r.changes {
+		if c.writes() {
 			change := c.describe()
-			change.Drift = unedited || t.drifted[change.Path] == "delete" && change.Op == nodes.Add
+			change.Drift = unedited || r.drifted[change.Path] == "delete" && change.Op == nodes.Add
 			changes = append(changes, change)
 		}
 	}
-	slices.SortFunc(changes, func(a, b nodes.Change) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Op, b.Op)) })
+	for _, invoked := range r.invocations {
+		trigger := fmt.Sprintf("%s of %s", invoked.Trigger.Event, invoked.Trigger.Resource.Addr)
+		actions = append(actions, nodes.Change{
+			Path: invoked.Action.Addr, Address: invoked.Action.Addr + " " + trigger,
+			Op: nodes.Run, Detail: "on " + trigger,
+		})
+	}
+	slices.SortFunc(changes, byAddressAndOp)
+	slices.SortFunc(actions, byAddressAndOp)
+	changes = append(changes, actions...)
 
 	ops := map[string]nodes.Op{"create": nodes.Add, "delete": nodes.Remove}
-	for _, name := range slices.Sorted(maps.Keys(t.outputs)) {
-		if output := t.outputs[name]; output.Action != "noop" {
+	for _, name := range slices.Sorted(maps.Keys(r.outputs)) {
+		if output := r.outputs[name]; output.Action != "noop" {
+			op := cmp.Or(ops[output.Action], nodes.Modify)
 			changes = append(changes, nodes.Change{
-				Path: outputPath(name), Op: cmp.Or(ops[output.Action], nodes.Modify), Secret: output.Sensitive, Drift: unedited,
+				Path: outputPath(name), Op: op, Secret: output.Sensitive, Drift: unedited,
 			})
 		}
 	}
 	return changes
+}
+
+func byAddressAndOp(a, b nodes.Change) int {
+	return cmp.Or(cmp.Compare(exactAddress(a), exactAddress(b)), cmp.Compare(a.Op, b.Op),
+		cmp.Compare(a.Detail, b.Detail))
 }
 
 func (c resourceChange) describe() nodes.Change {
@@ -59,8 +84,11 @@ func (c resourceChange) describe() nodes.Change {
 	if len(c.Importing) > 0 {
 		details = append(details, "imported")
 	}
-	if c.Reason == "tainted" {
+	switch c.Reason {
+	case "tainted":
 		details = append(details, "tainted")
+	case "requested":
+		details = append(details, "asked for with --rerun")
 	}
 	change.Detail = strings.Join(details, "; ")
 	return change
@@ -68,12 +96,12 @@ func (c resourceChange) describe() nodes.Change {
 
 // onlySecretOutputs reports whether the plan does nothing but give new values to
 // sensitive outputs, as a data source that issues a token does every time.
-func (t *transcript) onlySecretOutputs() bool {
-	if slices.ContainsFunc(t.changes, func(c resourceChange) bool { return c.Action != "noop" && c.Action != "read" }) {
+func (r *report) onlySecretOutputs() bool {
+	if slices.ContainsFunc(r.changes, resourceChange.writes) {
 		return false
 	}
 	found := false
-	for _, output := range t.outputs {
+	for _, output := range r.outputs {
 		if output.Action == "noop" {
 			continue
 		}
@@ -87,10 +115,10 @@ func (t *transcript) onlySecretOutputs() bool {
 
 // unchangedOutputs takes from the state what the plan leaves alone. The other
 // outputs are unknown.
-func (t *transcript) unchangedOutputs(state *State) nodes.Values {
+func (r *report) unchangedOutputs(state *State) nodes.Values {
 	outputs := nodes.Values{Data: maps.Clone(state.Outputs.Data), Secret: state.Outputs.Secret}
-	for _, name := range slices.Sorted(maps.Keys(t.outputs)) {
-		action := t.outputs[name].Action
+	for _, name := range slices.Sorted(maps.Keys(r.outputs)) {
+		action := r.outputs[name].Action
 		if action != "noop" {
 			delete(outputs.Data, name)
 		}
@@ -99,20 +127,4 @@ func (t *transcript) unchangedOutputs(state *State) nodes.Values {
 		}
 	}
 	return outputs
-}
-
-// hideValues treats as secret every value, and every key in an address or a map.
-func hideValues(changes []nodes.Change) {
-	for i := range changes {
-		change := &changes[i]
-		change.Path, change.Detail, change.Secret = withoutKeys(change.Path), withoutKeys(change.Detail), true
-		for j := range change.Fields {
-			field := &change.Fields[j]
-			field.Secret = true
-			if attribute, _, nested := strings.Cut(field.Path, "."); nested {
-				field.Path, field.Op = attribute, nodes.Modify
-			}
-		}
-		change.Fields = slices.CompactFunc(change.Fields, func(a, b nodes.Change) bool { return a.Path == b.Path })
-	}
 }

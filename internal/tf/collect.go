@@ -3,6 +3,7 @@ package tf
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -10,15 +11,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/localfs"
+	"github.com/orchestrate/orchestrate/internal/planfile"
 )
 
 // A collector reads files as a module's text leads to them. It follows symbolic
-// links, so that nothing in the copy leads back into the user's directories.
+// links, and notes them.
 type collector struct {
 	dir string
-	// files and seen are keyed by absolute path.
+	// skip has directories that are left out, whether or not they exist yet.
+	skip []string
+	// The maps are keyed by absolute path, and a link's Target is one too.
 	files  map[string]file
+	dirs   map[string]fs.FileMode
+	links  map[string]link
 	seen   map[string]bool
 	states []string
 	climbs int
@@ -26,10 +33,28 @@ type collector struct {
 	err    error
 }
 
-// list is a lister that also takes in whatever it is asked about.
+func newCollector(dir string, skip []string) *collector {
+	c := &collector{
+		dir: dir, files: map[string]file{}, dirs: map[string]fs.FileMode{}, links: map[string]link{}, seen: map[string]bool{},
+	}
+	for _, name := range skip {
+		if name != "" {
+			c.skip = append(c.skip, realPath(name))
+		}
+	}
+	return c
+}
+
+// list also takes in whatever it is asked about.
 func (c *collector) list(name string) map[string][]byte {
 	c.include(name)
 	return filesIn(c.files, filepath.Join(c.dir, name))
+}
+
+func (c *collector) resolve(name string) string {
+	c.include(name)
+	resolved, _ := filepath.Rel(c.dir, realPath(filepath.Join(c.dir, name))) // Both are absolute.
+	return resolved
 }
 
 // include takes in a file or a tree, given by a clean relative path, if it exists.
@@ -40,8 +65,8 @@ func (c *collector) include(name string) {
 			climbs++
 		}
 	}
-	isState := strings.HasSuffix(name, ".tfstate")
-	if climbs >= strings.Count(c.dir, "/") || !isState && !localfs.Exists(filepath.Join(c.dir, name)) || c.err != nil {
+	absolute, isState := filepath.Join(c.dir, name), strings.HasSuffix(name, ".tfstate")
+	if climbs > strings.Count(c.dir, "/") || absolute == "/" || !isState && !localfs.Exists(absolute) || c.err != nil {
 		return
 	}
 	c.climbs = max(c.climbs, climbs)
@@ -49,8 +74,24 @@ func (c *collector) include(name string) {
 		c.states = append(c.states, name)
 		return
 	}
-	if err := c.walk(filepath.Join(c.dir, name), nil); err != nil {
-		c.err = fmt.Errorf("copying %s: %w", filepath.Join(c.dir, name), err)
+	for way := name; path.Base(way) != "." && path.Base(way) != ".."; way = path.Dir(way) {
+		c.noteLink(filepath.Join(c.dir, way))
+	}
+	if err := c.walk(absolute, nil); err != nil {
+		c.err = fmt.Errorf("copying %s: %w", absolute, err)
+	}
+}
+
+// noteLink passes over what is no link, and a link to a socket or a device.
+func (c *collector) noteLink(name string) {
+	text, err := os.Readlink(name)
+	if err != nil {
+		return
+	}
+	if info, err := os.Stat(name); err != nil {
+		c.links[name] = link{Text: text}
+	} else if info.IsDir() || info.Mode().IsRegular() {
+		c.links[name] = link{Text: text, Target: realPath(name)}
 	}
 }
 
@@ -74,11 +115,21 @@ func (c *collector) walk(name string, parents []fs.FileInfo) error {
 	if err != nil {
 		return err
 	}
-	if len(entries) == 0 {
-		c.files[name] = newFile(nil, fs.ModeDir)
+	// Neither saving a plan nor making the cache may change the digest.
+	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
+		return isSavedPlan(filepath.Join(name, entry.Name()))
+	})
+	holdsSkipped := slices.ContainsFunc(c.skip, func(dir string) bool { return strings.HasPrefix(dir, name+"/") })
+	if len(entries) == 0 && !holdsSkipped {
+		c.files[name] = newFile(nil, info.Mode())
+	} else {
+		c.dirs[name] = info.Mode() & (fs.ModeDir | fs.ModePerm)
 	}
 	for _, entry := range entries {
-		if child := filepath.Join(name, entry.Name()); !leftOut(child) {
+		if child := filepath.Join(name, entry.Name()); !leftOut(child) && !slices.Contains(c.skip, child) {
+			if entry.Type() == fs.ModeSymlink {
+				c.noteLink(child)
+			}
 			if err := c.walk(child, append(parents, info)); err != nil {
 				return err
 			}
@@ -89,12 +140,26 @@ func (c *collector) walk(name string, parents []fs.FileInfo) error {
 
 func (c *collector) read(name string, info fs.FileInfo) error {
 	if c.size += info.Size(); c.size > maxSourceBytes || len(c.files) >= maxSourceFiles {
-		return fmt.Errorf("a module and the files it names may hold %d MiB in %d files; move %s, or what is beside it, elsewhere",
-			maxSourceBytes>>20, maxSourceFiles, name)
+		return fmt.Errorf("a module and the files it names may hold %d MiB in %d files; "+
+			"move %s, or what is beside it, elsewhere", maxSourceBytes>>20, maxSourceFiles, name)
 	}
 	content, err := os.ReadFile(name)
 	c.files[name] = newFile(content, info.Mode())
 	return err
+}
+
+// isSavedPlan reads only the start of a file, since a plan may be large.
+func isSavedPlan(name string) bool {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = f.Close() }()
+	start, _ := io.ReadAll(io.LimitReader(f, 512))
+	return planfile.Is(start)
 }
 
 // leftOut reports whether a file found in a tree is a tool's and not the user's.
@@ -109,14 +174,39 @@ func leftOut(name string) bool {
 	}
 }
 
-// rooted names the files from the highest directory that a path climbed into.
-func (c *collector) rooted() (root string, files map[string]file) {
-	parts := strings.Split(c.dir, "/")
-	kept := min(c.climbs+1, len(parts)-1)
-	top := strings.Join(parts[:len(parts)-kept], "/") + "/"
-	files = make(map[string]file, len(c.files))
-	for name, f := range c.files {
-		files[strings.TrimPrefix(name, top)] = f
+// snapshot names the files from the highest directory that a path climbed into.
+func (c *collector) snapshot() snapshot {
+	top := c.dir
+	for range c.climbs + 1 {
+		top = filepath.Dir(top)
 	}
-	return path.Join(parts[len(parts)-kept:]...), files
+	relative := func(from, name string) string {
+		name, _ = filepath.Rel(from, name) // Both are absolute.
+		return name
+	}
+	s := snapshot{
+		root: relative(top, c.dir), states: data.Union(c.states),
+		files: make(map[string]file, len(c.files)), dirs: map[string]fs.FileMode{},
+	}
+	for name, f := range c.files {
+		s.files[relative(top, name)] = f
+	}
+	for name, mode := range c.dirs {
+		s.dirs[relative(top, name)] = mode
+	}
+	highest := top
+	s.Links = map[string]link{}
+	for name, l := range c.links {
+		if l.Target != "" {
+			for !filepath.IsLocal(relative(highest, filepath.Dir(l.Target))) {
+				highest = filepath.Dir(highest)
+			}
+			l.Target = relative(top, l.Target)
+		}
+		s.Links[relative(top, name)] = l
+	}
+	if highest != top {
+		s.Above = relative(highest, top)
+	}
+	return s
 }

@@ -9,10 +9,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
-	"github.com/hashicorp/hcl/v2/hclsyntax"
-	hcljson "github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 )
 
 // A config is what we need to know of a module's text. The tool judges the rest.
@@ -20,13 +17,26 @@ type config struct {
 	variables map[string]*variable
 	// outputs says of each output whether it is sensitive.
 	outputs map[string]bool
-	backend *backend
+	backend *backendBlock
+	// locals and childSources, the sources of module blocks, are the root module's.
+	locals       map[string]hcl.Expression
+	childSources []hcl.Expression
+	// providers has the root module's provider blocks, by NAME or NAME.ALIAS.
+	providers map[string]hcl.Range
+	// fileHasValues names the files with more than terraform and provider blocks,
+	// whose values no expression can read.
+	fileHasValues map[string]bool
+	// paths is the root module's.
+	paths pathFinder
 	// autoVars are the variable files that the tool loads by itself, in order.
 	autoVars []VarFile
 	// requirements holds the text that decides what init installs.
 	requirements map[string]bool
 	// downloads is set if init may install a provider.
 	downloads bool
+	// readsData is set if there is a data block, and remoteChildren if a module is
+	// called whose text we do not have.
+	readsData, remoteChildren bool
 	// encrypted is set if OpenTofu encrypts state or plans.
 	encrypted   bool
 	empty       bool
@@ -38,68 +48,71 @@ type variable struct {
 	at                                         hcl.Range
 	kind                                       cty.Type
 	defaults                                   *typeexpr.Defaults
+	byDefault                                  hcl.Expression
 	optional, sensitive, ephemeral, rejectNull bool
+	// early is set for `const = true`, which lets a module's source use the variable.
+	early bool
 }
 
-// A backend is a module's backend or cloud block.
-type backend struct {
-	kind string
-	text string
-	// settings holds the constant strings of the block, and of its workspaces.
-	settings map[string]string
-	// computed names the settings that are not constant.
-	computed map[string]bool
+func (c *config) hasEarlyVariable() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(c.variables)), func(v *variable) bool { return v.early })
 }
 
-// A lister returns the files in a directory, given from the root module's.
-type lister func(dir string) map[string][]byte
+// A tree is the files of a module. Its functions take a directory, given from the
+// root module's.
+type tree struct {
+	// list returns the files in it, and resolve its name without symbolic links.
+	list    func(dir string) map[string][]byte
+	resolve func(dir string) string
+	// include, if set, is told every path that climbs out of a directory.
+	include func(name string)
+	parsed  *parseCache
+}
 
 type configReader struct {
 	*config
-	list    lister
+	tree
 	tofu    bool
 	visited map[string]bool
+	// declared has the root module's named blocks, such as `output "id"`.
+	declared map[string]hcl.Range
 }
 
-// readConfig reads the root module and its local children. It passes every path
-// that climbs out of a directory to list, so that a collector finds them all.
-func readConfig(list lister, tofu bool) *config {
+// readConfig reads the root module and its local children.
+func readConfig(files tree, tofu bool) *config {
 	r := configReader{
-		config: &config{variables: map[string]*variable{}, outputs: map[string]bool{}, requirements: map[string]bool{}},
-		list:   list, tofu: tofu, visited: map[string]bool{},
+		config: &config{
+			variables: map[string]*variable{}, outputs: map[string]bool{}, requirements: map[string]bool{},
+			locals: map[string]hcl.Expression{}, providers: map[string]hcl.Range{}, fileHasValues: map[string]bool{},
+		},
+		tree: files, tofu: tofu, visited: map[string]bool{}, declared: map[string]hcl.Range{},
 	}
 	r.module(".")
-	files := list(".")
+	inRoot := r.list(".")
 	names := []string{"terraform.tfvars", "terraform.tfvars.json"}
-	for _, name := range slices.Sorted(maps.Keys(files)) {
+	for _, name := range slices.Sorted(maps.Keys(inRoot)) {
 		if strings.HasSuffix(strings.TrimSuffix(name, ".json"), ".auto.tfvars") {
 			names = append(names, name)
 		}
 	}
 	for _, name := range names {
-		if content, ok := files[name]; ok {
+		if content, ok := inRoot[name]; ok {
 			r.autoVars = append(r.autoVars, VarFile{Name: name, Data: content})
-			parsed, _ := parseFile(name, content)
-			r.follow(".", parsed)
+			parsed, _ := r.parsed.parse(name, content)
+			r.follow(".", r.paths, parsed)
 		}
 	}
 	return r.config
 }
 
-func parseFile(name string, content []byte) (*hcl.File, hcl.Diagnostics) {
-	if strings.HasSuffix(name, ".json") {
-		return hcljson.Parse(content, name)
-	}
-	return hclsyntax.ParseConfig(content, name, hcl.InitialPos)
-}
-
 // follow visits paths from both places that they can start at.
-func (r configReader) follow(dir string, f *hcl.File) {
-	for _, name := range pathsInFile(f) {
-		r.list(path.Join(dir, name))
-		if dir != "." {
-			r.list(name)
-		}
+func (r configReader) follow(dir string, finder pathFinder, f *hcl.File) {
+	if r.include == nil {
+		return
+	}
+	for _, name := range finder.inFile(f) {
+		r.include(path.Join(dir, name))
+		r.include(name)
 	}
 }
 
@@ -110,18 +123,31 @@ func (r configReader) module(dir string) {
 	r.visited[dir] = true
 	files := r.list(dir)
 	names := r.configFiles(files)
-	r.empty = r.empty || dir == "." && len(names) == 0
+	ours := func(name string) bool { return name == providersFile || name == backendBlockFile }
+	r.empty = r.empty || dir == "." && len(slices.DeleteFunc(slices.Clone(names), ours)) == 0
+	var sound []*hcl.File
 	for _, name := range names {
-		parsed, problems := parseFile(path.Join(dir, name), files[name])
+		parsed, problems := r.parsed.parse(path.Join(dir, name), files[name])
 		if problems.HasErrors() {
 			r.problems = append(r.problems, problems[0])
 			continue
 		}
-		r.follow(dir, parsed)
-		for _, block := range blocksOf(parsed.Body, "terraform", "variable NAME", "output NAME", "module NAME", "provider NAME",
-			"resource TYPE NAME", "data TYPE NAME", "ephemeral TYPE NAME") {
+		sound = append(sound, parsed)
+		for _, block := range blocksOf(parsed.Body, "terraform", "variable NAME", "output NAME", "module NAME",
+			"locals", "provider NAME", "resource TYPE NAME", "data TYPE NAME", "ephemeral TYPE NAME",
+			"import", "check NAME", "action TYPE NAME") {
 			r.block(dir, block, parsed.Bytes)
 		}
+	}
+	if r.include == nil && dir != "." {
+		return
+	}
+	finder := newPathFinder(sound)
+	for _, parsed := range sound {
+		r.follow(dir, finder, parsed)
+	}
+	if dir == "." {
+		r.paths = finder
 	}
 }
 
@@ -142,7 +168,7 @@ func (r configReader) configFiles(files map[string][]byte) []string {
 		case extension == ".tofu" && !r.tofu:
 			r.skippedTofu = true
 		case extension == ".tf" && r.tofu && shadowed:
-		case stem == "override" || strings.HasSuffix(stem, "_override"):
+		case isOverrideFile(name):
 			overrides = append(overrides, name)
 		default:
 			primary = append(primary, name)
@@ -152,11 +178,24 @@ func (r configReader) configFiles(files map[string][]byte) []string {
 }
 
 func (r configReader) block(dir string, block *hcl.Block, text []byte) {
+	if block.Type != "terraform" && block.Type != "provider" {
+		r.fileHasValues[block.DefRange.Filename] = true
+		if dir == "." && len(block.Labels) > 0 && !isOverrideFile(block.DefRange.Filename) {
+			r.declare(block)
+		}
+	}
 	switch block.Type {
+	case "import", "check", "action":
 	case "terraform":
 		r.settings(dir, block, text)
 	case "module":
 		r.call(dir, block, text)
+	case "locals":
+		if attributes, _ := block.Body.JustAttributes(); dir == "." {
+			for name, attribute := range attributes {
+				r.locals[name] = attribute.Expr
+			}
+		}
 	case "variable":
 		if dir == "." {
 			r.variable(block)
@@ -168,12 +207,38 @@ func (r configReader) block(dir string, block *hcl.Block, text []byte) {
 			r.outputs[block.Labels[0]] = sensitive
 		}
 	default:
+		r.readsData = r.readsData || block.Type == "data"
 		if provider, _, _ := strings.Cut(block.Labels[0], "_"); provider != "terraform" {
 			r.requirements["provider "+provider], r.downloads = true, true
 		}
-		if version := attributesOf(block.Body, "version")["version"]; version != nil && block.Type == "provider" {
-			r.requirements["provider "+block.Labels[0]+" "+string(version.Range.SliceBytes(text))] = true
+		if block.Type == "provider" {
+			r.provider(dir, block, text)
 		}
+	}
+}
+
+func (r configReader) declare(block *hcl.Block) {
+	name := fmt.Sprintf("%s %q", block.Type, strings.Join(block.Labels, "."))
+	if first, twice := r.declared[name]; twice {
+		r.problems = append(r.problems, &hcl.Diagnostic{
+			Severity: hcl.DiagError, Subject: block.DefRange.Ptr(), Summary: "Declared twice",
+			Detail: fmt.Sprintf("%s is also on line %d of %s; remove or rename one", name, first.Start.Line, first.Filename),
+		})
+	}
+	r.declared[name] = block.DefRange
+}
+
+func (r configReader) provider(dir string, block *hcl.Block, text []byte) {
+	name, attributes := block.Labels[0], attributesOf(block.Body, "version", "alias")
+	if version := attributes["version"]; version != nil {
+		r.requirements["provider "+name+" "+string(version.Range.SliceBytes(text))] = true
+	}
+	if attribute := attributes["alias"]; attribute != nil {
+		alias, _ := constant(attribute)
+		name += "." + alias
+	}
+	if dir == "." && !isOverrideFile(block.DefRange.Filename) {
+		r.providers[name] = block.DefRange
 	}
 }
 
@@ -200,10 +265,14 @@ func (r configReader) call(dir string, block *hcl.Block, text []byte) {
 		if name != "source" {
 			continue
 		}
+		if dir == "." {
+			r.childSources = append(r.childSources, attribute.Expr)
+		}
 		if source, _ := constant(attribute); strings.HasPrefix(source, "./") || strings.HasPrefix(source, "../") {
-			r.module(path.Join(dir, source))
+			// The tool follows links before it reads a child, whose own "../" then start there.
+			r.module(r.resolve(path.Join(dir, source)))
 		} else {
-			r.downloads = true
+			r.downloads, r.remoteChildren = true, true
 		}
 	}
 }
@@ -215,7 +284,7 @@ func (r configReader) variable(block *hcl.Block) {
 		v = &variable{at: block.DefRange, kind: cty.DynamicPseudoType}
 		r.variables[block.Labels[0]] = v
 	}
-	attributes := attributesOf(block.Body, "type", "default", "sensitive", "ephemeral", "nullable")
+	attributes := attributesOf(block.Body, "type", "default", "sensitive", "ephemeral", "nullable", "const")
 	if kind := attributes["type"]; kind != nil {
 		// A type that we cannot read, such as a bare `list`, is left to the tool.
 		var problems hcl.Diagnostics
@@ -223,77 +292,13 @@ func (r configReader) variable(block *hcl.Block) {
 			v.kind, v.defaults = cty.DynamicPseudoType, nil
 		}
 	}
-	v.optional = v.optional || attributes["default"] != nil
+	if given := attributes["default"]; given != nil {
+		v.optional, v.byDefault = true, given.Expr
+	}
 	nullable := !v.rejectNull
 	setFlag(&nullable, attributes["nullable"])
 	v.rejectNull = !nullable
 	setFlag(&v.sensitive, attributes["sensitive"])
 	setFlag(&v.ephemeral, attributes["ephemeral"])
-}
-
-func readBackend(block *hcl.Block, text []byte) *backend {
-	b := &backend{kind: block.Type, settings: map[string]string{}, computed: map[string]bool{}}
-	if len(block.Labels) > 0 {
-		b.kind = block.Labels[0]
-	}
-	// A JSON body does not tell its extent, so its whole file stands for it.
-	b.text = string(text)
-	if native, ok := block.Body.(*hclsyntax.Body); ok {
-		b.text = string(native.SrcRange.SliceBytes(text))
-	}
-	bodies := []hcl.Body{block.Body}
-	for _, inner := range blocksOf(block.Body, "workspaces") {
-		bodies = append(bodies, inner.Body)
-	}
-	for _, body := range bodies {
-		attributes, _ := body.JustAttributes() // Nested blocks give an error, and the attributes too.
-		for name, attribute := range attributes {
-			if value, ok := constant(attribute); ok {
-				b.settings[name] = value
-			} else {
-				b.computed[name] = true
-			}
-		}
-	}
-	return b
-}
-
-// blocksOf returns the blocks that match headers such as "resource TYPE NAME".
-func blocksOf(body hcl.Body, headers ...string) hcl.Blocks {
-	var schema hcl.BodySchema
-	for _, header := range headers {
-		words := strings.Fields(header)
-		schema.Blocks = append(schema.Blocks, hcl.BlockHeaderSchema{Type: words[0], LabelNames: words[1:]})
-	}
-	content, _, _ := body.PartialContent(&schema)
-	return content.Blocks
-}
-
-func attributesOf(body hcl.Body, names ...string) hcl.Attributes {
-	var schema hcl.BodySchema
-	for _, name := range names {
-		schema.Attributes = append(schema.Attributes, hcl.AttributeSchema{Name: name})
-	}
-	content, _, _ := body.PartialContent(&schema)
-	return content.Attributes
-}
-
-// constant returns an attribute's value as a string, if it is a plain one.
-func constant(attribute *hcl.Attribute) (string, bool) {
-	value, problems := attribute.Expr.Value(nil)
-	if problems.HasErrors() {
-		return "", false
-	}
-	value, err := convert.Convert(value, cty.String)
-	if err != nil || value.IsNull() || !value.IsKnown() {
-		return "", false
-	}
-	return value.AsString(), true
-}
-
-func setFlag(flag *bool, attribute *hcl.Attribute) {
-	if attribute != nil {
-		value, _ := constant(attribute)
-		*flag = value == "true"
-	}
+	setFlag(&v.early, attributes["const"])
 }

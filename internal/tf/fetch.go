@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/hashicorp/terraform-exec/tfexec"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 var (
@@ -27,37 +27,45 @@ var (
 // `init -from-module` takes no version and drops the rest of a repository, so
 // the module is fetched as the child of an otherwise empty one.
 func (m *Module) Fetch(ctx context.Context, address, constraint string) (source *Source, version string, err error) {
-	t, err := m.findTool()
+	t, err := findTool(m)
 	if err != nil {
 		return nil, "", err
 	}
-	if err := os.MkdirAll(m.Request.WorkDir, 0o700); err != nil {
-		return nil, "", err
+	env := environment(m)
+	if m.secret("source") {
+		if address, err = moveCredentials(address, env); err != nil {
+			return nil, "", err
+		}
 	}
-	dir, err := os.MkdirTemp(m.Request.WorkDir, "fetch-")
+	c, err := lockCopy(ctx, m.Request, "", forDownloading)
 	if err != nil {
 		return nil, "", err
 	}
-	defer func() { _ = os.RemoveAll(dir) }()
+	defer c.close()
+	dir := c.private("caller")
+	if err := findVersionFiles(m).write(c.top, env); err != nil {
+		return nil, "", err
+	}
 
 	call := map[string]string{"source": address}
 	if constraint != "" {
 		call["version"] = constraint
 	}
 	caller := data.Text(map[string]any{"module": map[string]any{"module": call}})
-	if err := os.WriteFile(filepath.Join(dir, "main.tf.json"), []byte(caller), 0o600); err != nil {
+	if err := localfs.Write(filepath.Join(dir, "main.tf.json"), []byte(caller)); err != nil {
 		return nil, "", err
 	}
 	m.Request.Progress("downloading the module")
-	var report strings.Builder
-	failed := m.get(ctx, t, dir, io.MultiWriter(&report, m.Request.Log))
+	var printed strings.Builder
+	failed := get(ctx, t, dir, env, io.MultiWriter(&printed, m.Request.Log))
 	// The call lacks the module's required variables, so the tool may well fail,
 	// and then writes no modules.json. It does say when the download is whole.
-	where := installedIn.FindStringSubmatch(report.String())
+	where := installedIn.FindStringSubmatch(printed.String())
 	if where == nil || ctx.Err() != nil {
-		return nil, "", fmt.Errorf("downloading the module: %w", cmp.Or(ctx.Err(), failed, errors.New("the tool did not say where it put it")))
+		cause := cmp.Or(ctx.Err(), failed, errors.New("the tool did not say where it put it"))
+		return nil, "", fmt.Errorf("downloading the module: %w", cause)
 	}
-	if chosen := chosenVersion.FindStringSubmatch(report.String()); chosen != nil {
+	if chosen := chosenVersion.FindStringSubmatch(printed.String()); chosen != nil {
 		version = chosen[1]
 	}
 	source, err = ReadSource(filepath.Join(dir, where[1]))
@@ -68,12 +76,11 @@ func (m *Module) Fetch(ctx context.Context, address, constraint string) (source 
 	return source, version, nil
 }
 
-func (m *Module) get(ctx context.Context, t tool, dir string, stdout io.Writer) error {
+func get(ctx context.Context, t tool, dir string, env map[string]string, stdout io.Writer) error {
 	client, err := tfexec.NewTerraform(dir, t.path)
 	if err != nil {
 		return err
 	}
-	env := m.environment()
 	env["GIT_TERMINAL_PROMPT"] = "0"
 	if err := client.SetEnv(tfexec.CleanEnv(env)); err != nil {
 		return err

@@ -8,159 +8,158 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
-
-	"github.com/hashicorp/hcl/v2/hclwrite"
+	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/localfs"
-	"github.com/orchestrate/orchestrate/internal/proc"
+	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// overrideFile sorts after a module's own override files, and so wins.
-const overrideFile = "zzz_orchestrate_override.tf"
+// These files are in the root module's directory.
+const (
+	// overrideFile sorts after a module's own override files, and so wins.
+	overrideFile  = "zzz_orchestrate_override.tf"
+	stampFile     = ".terraform/orchestrate-init"
+	selectionFile = ".terraform/environment"
+)
 
 var (
 	errNoWorkspace = errors.New("the workspace does not exist")
 
-	asksForInit      = regexp.MustCompile(`(terraform|tofu) init|not installed|Failed to load plugin schemas|Missing required provider`)
-	blamesProvider   = regexp.MustCompile(`(?i)provider|lock file`)
+	asksForInit = regexp.MustCompile(
+		`(terraform|tofu) init|not installed|Failed to load plugin schemas|Missing required provider`)
+	// inSettingsFile is a position in the file that writeBackend makes of a node's settings.
+	inSettingsFile   = regexp.MustCompile(`\non \S*private/backend\.hcl line .*`)
 	missingWorkspace = regexp.MustCompile(`selected workspace "[^"]*" does not exist|No existing workspaces`)
 )
 
 // whenReady runs an action in an initialized copy. Some reasons for init cannot
 // be seen beforehand, such as a provider that only the state still names or a
 // cache that was emptied, so the action gets a second try if it asks for one.
-func (s *session) whenReady(ctx context.Context, action func() error) error {
-	if err := s.prepare(ctx); err != nil {
+func (b *backend) whenReady(ctx context.Context, action func() error) error {
+	if err := b.prepare(ctx); err != nil {
 		return err
 	}
 	err := action()
-	if err == nil || s.fresh || ctx.Err() != nil || !asksForInit.MatchString(err.Error()) {
+	if err == nil || b.initialized || ctx.Err() != nil || !asksForInit.MatchString(err.Error()) {
 		return err
 	}
-	if err := s.initialize(ctx, s.backendWorkspace()); err != nil {
+	if err := b.initialize(ctx, b.workspace()); err != nil {
 		return err
 	}
 	return action()
 }
 
 // prepare runs init if the module needs it and its inputs have changed.
-func (s *session) prepare(ctx context.Context) error {
-	if s.ready {
+func (b *backend) prepare(ctx context.Context) error {
+	stamp, _ := os.ReadFile(filepath.Join(b.copy.dir, stampFile))
+	_, verified := installedLaunchers(b.copy.dir)
+	switch {
+	case len(stamp) > 0 && string(stamp) == b.stamp() && verified && unsealBackendFile(b):
 		return nil
+	case len(b.config.requirements) > 0 || b.needsBlock():
+		return b.initialize(ctx, b.workspace())
 	}
-	stamp, _ := os.ReadFile(s.stampFile())
-	var err error
-	switch {
-	case len(stamp) > 0 && string(stamp) == s.stamp():
-	case len(s.config.requirements) > 0 || s.config.backend != nil || s.config.encrypted || s.place.file == "":
-		err = s.initialize(ctx, s.backendWorkspace())
-	default:
-		err = s.forgetInit()
+	return forgetInit(b.copy.dir)
+}
+
+// needsBlock is false if -state is all that the tool needs to find the state. No file
+// of ours is then among the module's, where an archive of its directory would have it.
+func (b *backend) needsBlock() bool {
+	encrypted := b.encrypted || b.config.encrypted || b.run.tool.tofu && b.run.env["TF_ENCRYPTION"] != ""
+	return b.config.backend != nil || encrypted || b.file == "" || b.forCommand
+}
+
+// direct reports whether providers are to have no launchers. A user's command gets
+// the lock file and the packages as init leaves them.
+func (b *backend) direct() bool { return b.forCommand || b.run.env[directVariable] != "" }
+
+// stamp is a digest of everything that init depends on, but for secret settings,
+// which a digest would let a reader guess at. A change of those breaks their seal.
+func (b *backend) stamp() string {
+	kind, settings := b.settings()
+	settings = maps.Clone(settings)
+	maps.DeleteFunc(settings, func(name string, _ any) bool { return b.secrets.has(name) })
+	parts := []any{requirements(b.run, b.config), kind, settings, b.workspace(), b.copy.dir, b.needsBlock(), b.direct()}
+	if block := b.config.backend; block != nil {
+		parts = append(parts, block.kind)
+		if !b.module.Source.generated.files[block.at.Filename].secret {
+			parts = append(parts, block.text)
+		}
 	}
-	s.ready = err == nil
-	return err
+	return data.Digest(parts)
 }
 
-func (s *session) stampFile() string { return filepath.Join(s.dir, ".terraform", "orchestrate-init") }
-
-// stamp is a digest of everything that init depends on.
-func (s *session) stamp() string {
-	kind, settings := s.backendSettings()
-	return data.Digest([]any{s.requirements(), kind, settings, s.config.backendText(), s.backendWorkspace(), s.dir})
-}
-
-func (c *config) backendText() string {
-	if c.backend == nil {
-		return ""
-	}
-	return c.backend.kind + c.backend.text
-}
-
-// requirements is a digest of what decides the choice of providers.
-func (s *session) requirements() string {
-	binary := s.tool.path
-	if info, err := os.Stat(binary); err == nil {
-		binary = fmt.Sprint(binary, info.Size(), info.ModTime().Unix())
-	}
-	return data.Digest([]any{binary, s.config.requirements, s.committedLock(), s.env["TF_CLI_CONFIG_FILE"]})
-}
-
-func (s *session) committedLock() []byte {
-	content, _ := s.module.Source.File(lockFile)
-	return content
-}
-
-// backendSettings returns the kind of backend to put in place of the module's,
-// if any, and the backend's configuration.
-func (s *session) backendSettings() (override string, settings map[string]any) {
-	switch {
-	case s.place.file != "":
-		return "local", map[string]any{"path": s.place.file}
-	case s.place.storage:
-		return "s3", s.storageSettings()
-	}
-	return "", s.module.BackendConfig
-}
-
-// backendWorkspace is the workspace by which the backend finds the state. The
-// local backend obeys its path only in the default one.
-func (s *session) backendWorkspace() string {
-	if s.place.file != "" {
-		return defaultWorkspace
-	}
-	return s.module.workspace()
-}
-
-// forgetInit drops what ties the copy to a backend, so that init never offers
-// to migrate state. Downloaded modules stay at their versions.
-func (s *session) forgetInit() error {
-	var problems []error
-	for _, name := range []string{".terraform/orchestrate-init", ".terraform/terraform.tfstate", ".terraform/environment", overrideFile, lockFile} {
-		problems = append(problems, localfs.Remove(filepath.Join(s.dir, name)))
+// forgetInit drops what ties a module's directory to a backend, so that init never
+// offers to migrate state. Downloaded modules stay at their versions.
+func forgetInit(dir string) error {
+	problems := []error{localfs.Remove(filepath.Join(dir, stampFile)), localfs.Remove(backendFile(dir))}
+	for _, name := range []string{sealedBackendFile, selectionFile, overrideFile, lockFile} {
+		problems = append(problems, localfs.Remove(filepath.Join(dir, name)))
 	}
 	return errors.Join(problems...)
 }
 
 // initialize selects the workspace by file. Selected by TF_WORKSPACE, a missing
 // one would be created. This way init fails, or falls back to the only other.
-func (s *session) initialize(ctx context.Context, workspace string) error {
-	s.module.Request.Progress("initializing")
-	args, err := s.writeBackend()
-	selection := filepath.Join(s.dir, ".terraform", "environment")
+func (b *backend) initialize(ctx context.Context, workspace string) error {
+	b.module.Request.Progress("initializing")
+	args, err := b.writeBackend()
+	selection := filepath.Join(b.copy.dir, selectionFile)
 	if err == nil && workspace != defaultWorkspace {
-		err = file{data: []byte(workspace), mode: 0o600}.write(selection)
+		err = localfs.Write(selection, []byte(workspace))
 	}
 	if err != nil {
 		return err
 	}
-	err = s.withProviders(ctx, func() error { return s.runPlain(ctx, defaultWorkspace, args...) })
-	_ = os.Chmod(s.backendFile(), 0o600) // A module without a backend has none.
+	// A state may name a provider that the module no longer does.
+	downloads := b.config.downloads || b.file == "" || localfs.Exists(b.file)
+	atInit := defaultWorkspace
+	if b.needsWorkspaceAtInit() {
+		atInit = b.workspace()
+	}
+	err = withPluginCache(ctx, b.run, b.config, downloads, b.direct(), func() error { return b.run.plain(ctx, atInit, args...) })
+	if err != nil && b.inS3Store() && strings.Contains(err.Error(), `"use_lockfile"`) {
+		return refuseOldForS3(b.module, "this release of "+b.run.tool.String())
+	}
+	if err != nil && !b.inStore && inSettingsFile.MatchString(err.Error()) {
+		m := b.module
+		return nodes.Refuse(m.field(m.backendField()...), "%s", inSettingsFile.ReplaceAllString(err.Error(), ""))
+	}
+	_ = os.Chmod(backendFile(b.copy.dir), 0o600) // A module without a backend has none.
 	selected, _ := os.ReadFile(selection)
-	if err != nil && missingWorkspace.MatchString(err.Error()) || workspace != defaultWorkspace && string(selected) != workspace {
+	fellBack := workspace != defaultWorkspace && string(selected) != workspace
+	if fellBack || err != nil && missingWorkspace.MatchString(err.Error()) {
 		return errNoWorkspace
 	}
-	if err != nil || workspace != s.backendWorkspace() {
+	if err != nil || workspace != b.workspace() {
 		return err
 	}
-	s.ready, s.fresh = true, true
-	return file{data: []byte(s.stamp()), mode: 0o600}.write(s.stampFile())
+	// Init had to see the state, for the providers that only it names.
+	if !b.needsBlock() {
+		err = errors.Join(localfs.Remove(filepath.Join(b.copy.dir, overrideFile)), localfs.Remove(backendFile(b.copy.dir)))
+	}
+	if err := errors.Join(err, sealBackendFile(b)); err != nil {
+		return err
+	}
+	b.initialized = true
+	return localfs.Write(filepath.Join(b.copy.dir, stampFile), []byte(b.stamp()))
 }
 
-// backendFile is where init repeats the backend's settings, credentials included.
-func (s *session) backendFile() string { return filepath.Join(s.dir, ".terraform", stateFile) }
-
 // writeBackend readies the copy for init, and returns init's arguments.
-func (s *session) writeBackend() ([]string, error) {
-	if err := s.forgetInit(); err != nil {
+func (b *backend) writeBackend() ([]string, error) {
+	if err := forgetInit(b.copy.dir); err != nil {
 		return nil, err
 	}
-	args := append([]string{"init", "-input=false", "-no-color", "-reconfigure"}, s.varArgs...)
-	override, settings := s.backendSettings()
+	args := append([]string{"init", "-input=false", "-no-color"}, b.run.varArgs...)
+	// A cloud block rejects this flag, and with no backend file has nothing to migrate from.
+	if !b.isHosted() {
+		args = append(args, "-reconfigure")
+	}
+	override, settings := b.settings()
 	if override != "" {
-		text := fmt.Sprintf("terraform {\n  backend %q {}\n}\n", override)
-		if err := os.WriteFile(filepath.Join(s.dir, overrideFile), []byte(text), 0o600); err != nil {
+		text := fmt.Appendf(nil, "terraform {\n  backend %q {}\n}\n", override)
+		if err := localfs.Write(filepath.Join(b.copy.dir, overrideFile), text); err != nil {
 			return nil, err
 		}
 	}
@@ -171,100 +170,14 @@ func (s *session) writeBackend() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	// In JSON, OpenTofu would expand a "${" that Terraform takes literally.
-	text := hclwrite.NewEmptyFile()
-	s.module.writeSettings(text.Body(), settings)
-	name, err := s.writePrivate("backend.hcl", text.Bytes())
-	return append(args, "-backend-config="+name), err
-}
-
-func (m *Module) writeSettings(body *hclwrite.Body, settings map[string]any) {
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		// This is the one setting of any backend that is a block.
-		inner, ok := settings[name].(map[string]any)
-		if !ok || name != "workspaces" {
-			body.SetAttributeValue(name, m.toCty(m.field("backendConfig", name), settings[name]))
-			continue
-		}
-		block := body.AppendNewBlock(name, nil).Body()
-		for _, key := range slices.Sorted(maps.Keys(inner)) {
-			block.SetAttributeValue(key, m.toCty(m.field("backendConfig", name, key), inner[key]))
-		}
+	kind := override
+	if kind == "" {
+		kind = b.config.backend.kind
 	}
-}
-
-// withProviders runs init so that all nodes share one download of a provider.
-//
-// Terraform's plugin cache is not safe for concurrent writers, and it is passed
-// over unless the lock file has a checksum for this platform. So the first init
-// of a set of requirements runs alone and leaves its completed lock file in the
-// cache. Those that start from that file only read, and run side by side.
-func (s *session) withProviders(ctx context.Context, run func() error) error {
-	cache := filepath.Join(s.module.Request.CacheDir, "terraform")
-	plugins := s.env["TF_PLUGIN_CACHE_DIR"]
-	if plugins == "" {
-		plugins = filepath.Join(cache, "plugins")
-	}
-	if err := os.MkdirAll(plugins, 0o700); err != nil {
-		return err
-	}
-	s.env["TF_PLUGIN_CACHE_DIR"] = plugins
-	if s.committedLock() == nil {
-		// There is no checksum of the user's for this to weaken.
-		s.env["TF_PLUGIN_CACHE_MAY_BREAK_DEPENDENCY_LOCK_FILE"] = "true"
-	}
-	from := func(lock []byte) error {
-		if err := os.WriteFile(filepath.Join(s.dir, lockFile), lock, 0o600); err != nil {
-			return err
-		}
-		return run()
-	}
-	if !s.config.downloads && s.place.file != "" && !localfs.Exists(s.place.file) {
-		return from(s.committedLock())
-	}
-	completed := filepath.Join(cache, "locks", data.Digest([]string{plugins, s.requirements()}))
-	return s.shareDownload(ctx, filepath.Join(cache, "plugins.lock"), completed, from)
-}
-
-func (s *session) shareDownload(ctx context.Context, turnFile, completed string, initFrom func(lock []byte) error) error {
-	failed := false
-	for {
-		if lock, err := os.ReadFile(completed); err == nil && !failed {
-			// What a remote child module or the state requires can outgrow the file.
-			if err := initFrom(lock); err == nil || ctx.Err() != nil || !blamesProvider.MatchString(err.Error()) {
-				return err
-			}
-			failed = true
-		}
-		turn, err := proc.Acquire(ctx, turnFile, func(string) { s.module.Request.Progress("waiting for providers") })
-		if err != nil {
-			return err
-		}
-		if failed || !localfs.Exists(completed) {
-			defer turn.Release()
-			break
-		}
-		turn.Release()
-	}
-	if err := initFrom(s.committedLock()); err != nil {
-		return err
-	}
-	lock, err := os.ReadFile(filepath.Join(s.dir, lockFile))
+	text, err := b.module.settingsAsHCL(kind, settings)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return localfs.Replace(completed, lock)
-}
-
-// createWorkspace is a write to the backend, so only Apply may call it.
-func (s *session) createWorkspace(ctx context.Context) error {
-	// The default workspace may be absent or forbidden, and is not needed.
-	if err := s.initialize(ctx, defaultWorkspace); err != nil && !localfs.Exists(s.backendFile()) {
-		return err
-	}
-	args := append(append([]string{"workspace", "new", "-no-color"}, s.earlyVars()...), s.module.workspace())
-	if err := s.runPlain(ctx, s.module.workspace(), args...); err != nil {
-		return err
-	}
-	return s.initialize(ctx, s.backendWorkspace())
+	name, err := b.copy.writePrivate("backend.hcl", text)
+	return append(args, "-backend-config="+name), err
 }

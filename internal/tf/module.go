@@ -1,9 +1,30 @@
-// Package tf runs Terraform or OpenTofu on a root module.
+// Package tf runs Terraform or OpenTofu, "the tool", on a root module.
 //
-// A Source is a snapshot of a module's files. A Module joins one to its
-// Settings and to a node, and runs the tool in a private copy of the files. A
-// Record remembers which Terraform state is the module's, so that state which
-// has moved or vanished is never mistaken for none.
+// Its nouns:
+//
+//   - A Source is a snapshot of a module's files. Generated files, which a node's
+//     inputs give, lie over them. A layout is both as they are written to disk.
+//   - A Module joins a Source to its Settings and to a node. Each call of Plan,
+//     Apply, PlanDestroy, Destroy, State or Exec is one operation.
+//   - A working copy is the directory in the cache in which an operation runs the tool.
+//   - A launcher stands in a working copy for a large provider, so that the tool need
+//     not hash it in every command, and can be briefed with only the schemas it needs.
+//   - A backend keeps the module's state, at a location: a file, the node's area
+//     in the environment's state store, or wherever the module's own block says.
+//   - A Record remembers which state is the module's, so that a state which has
+//     moved or vanished is never mistaken for none.
+//   - An unpushed state is a file that has yet to go to the backend: the user's
+//     own terraform.tfstate, or an errored state, which an apply could not store.
+//   - A trial plan is made against a stand-in, a local file, because using the
+//     backend would take a write: a new workspace, or pushing a state.
+//   - A reviewed plan is one that the user approved earlier. To replay it is to
+//     apply it in place of a fresh plan that only computes other new values.
+//
+// A new node with `workspace: "blue"` and an s3 backend goes like this:
+//
+//	Plan   init finds no workspace; init for a stand-in; plan; show
+//	Apply  workspace new; init; plan again and compare with the trial;
+//	       record what is to be created; apply; read the state; record its lineage
 //
 // Commands that read or write state are started through package proc, and not
 // terraform-exec. That library has the kernel kill its child when we die, and
@@ -13,16 +34,13 @@
 package tf
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/data"
-	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -35,6 +53,10 @@ type Settings struct {
 	Workspace     string            `json:"workspace"`
 	Binary        string            `json:"binary"`
 	Env           map[string]string `json:"env"`
+
+	Generate  map[string]Generated      `json:"generate"`
+	Backend   map[string]map[string]any `json:"backend"`
+	Providers map[string]any            `json:"providers"`
 }
 
 // A Module is a root module as one node runs it. It is for one goroutine.
@@ -52,96 +74,83 @@ type Module struct {
 	// it, and pass it to Save.
 	Record Record
 	Save   func(Record) error
+	// Shared may be nil.
+	Shared *Shared
+}
+
+func (m *Module) shared() *Shared {
+	if m.Shared == nil {
+		m.Shared = &Shared{}
+	}
+	return m.Shared
 }
 
 func (m *Module) field(labels ...string) nodes.Path { return data.Below(m.Field, labels...) }
 
-func (m *Module) workspace() string {
-	if m.Workspace == "" {
-		return defaultWorkspace
-	}
-	return m.Workspace
+func (m *Module) known(labels ...string) bool { return m.Request.Inputs.IsKnown(m.field(labels...)...) }
+
+func (m *Module) secret(labels ...string) bool {
+	return m.Request.Inputs.IsSecret(m.field(labels...)...)
 }
 
+// whollySecret and whollyUnknown report whether even the names inside a field are so.
+func (m *Module) whollySecret(name string) bool {
+	return covered(m.field(name), m.Request.Inputs.Secret)
+}
+
+func (m *Module) whollyUnknown(name string) bool {
+	return covered(m.field(name), m.Request.Inputs.Unknown)
+}
+
+func covered(field nodes.Path, marks []nodes.Path) bool {
+	return slices.ContainsFunc(marks, func(mark nodes.Path) bool { return mark.Covers(field) })
+}
+
+func (m *Module) workspace() string { return cmp.Or(m.Workspace, defaultWorkspace) }
+
 func (m *Module) save(record Record) error {
-	if record == m.Record {
+	if data.Text(record) == data.Text(m.Record) {
 		return nil
 	}
 	m.Record = record
 	return m.Save(record)
 }
 
-// A tool is Terraform or OpenTofu.
-type tool struct {
-	// path is absolute, or empty if the program was not found.
-	path string
-	tofu bool
-}
-
-func (t tool) String() string {
-	if t.tofu {
-		return "tofu"
+// varFiles are all that the node passes, the strongest last. In JSON the tool takes
+// every string literally and keeps every digit.
+func (m *Module) varFiles() []VarFile {
+	if len(m.Vars) == 0 {
+		return m.Source.varFiles
 	}
-	return "terraform"
-}
-
-// findTool also says which language to read when it fails, so that a module can
-// be validated with no tool installed.
-func (m *Module) findTool() (tool, error) {
-	names := []string{"terraform", "tofu"}
-	switch {
-	case strings.Contains(m.Binary, "/"):
-		names = []string{localfs.Resolve(m.Request.Dir, m.Binary)}
-	case m.Binary != "":
-		names = []string{m.Binary}
-	case m.Source != nil && m.Source.tofu != nil:
-		slices.Reverse(names)
-	}
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return tool{path: path, tofu: isTofu(path)}, nil
-		}
-	}
-	missing := tool{tofu: isTofu(names[0])}
-	if m.Binary != "" {
-		return missing, nodes.Refuse(m.field("binary"), "the program %q was not found; install it, or correct binary", m.Binary)
-	}
-	return missing, nodes.Refuse(nil, "neither terraform nor tofu is on PATH; install Terraform or OpenTofu, or set binary")
-}
-
-func isTofu(path string) bool {
-	target, _ := os.Readlink(path)
-	return strings.Contains(filepath.Base(path)+" "+filepath.Base(target), "tofu")
-}
-
-// reservedVariable reports whether an environment variable would take the
-// choice of state or of files away from the node's fields.
-func reservedVariable(name string) bool { return name == "TF_WORKSPACE" || name == "TF_DATA_DIR" }
-
-// environment is ours and the node's. Ambient TF_CLI_ARGS are left out, because
-// a -target or -refresh=false in a shell would change what a plan means.
-func (m *Module) environment() map[string]string {
-	env := map[string]string{"CHECKPOINT_DISABLE": "1"}
-	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); !strings.HasPrefix(name, "TF_CLI_ARGS") {
-			env[name] = value
-		}
-	}
-	// The tool runs in another directory than the one these were meant from.
-	for _, name := range []string{"TF_CLI_CONFIG_FILE", "TF_PLUGIN_CACHE_DIR"} {
-		if path, err := filepath.Abs(env[name]); err == nil && env[name] != "" {
-			env[name] = path
-		}
-	}
-	maps.Copy(env, m.Env)
-	maps.DeleteFunc(env, func(name, _ string) bool { return reservedVariable(name) })
-	env["TF_IN_AUTOMATION"], env["TF_INPUT"] = "1", "0"
-	return env
+	return append(slices.Clip(m.Source.varFiles), VarFile{Name: varsFile, Data: []byte(data.Text(m.Vars))})
 }
 
 // digest changes with whatever the user can edit to change the plan.
 func (m *Module) digest() string {
 	given := maps.Clone(m.Env)
 	maps.DeleteFunc(given, func(name, _ string) bool { return !strings.HasPrefix(name, "TF_VAR_") })
-	return data.Digest([]any{m.Source.Digest(), m.Vars, fmt.Sprint(given), m.workspace()})
+	parts := []any{m.Source.Digest(), m.Vars, fmt.Sprint(given), m.workspace()}
+	if len(m.Generate)+len(m.Providers) > 0 {
+		parts = append(parts, m.Generate, m.Providers)
+	}
+	return data.Digest(parts)
+}
+
+// onlyRenewed reports whether the module is as it was last applied, but for inputs
+// that hold a credential which an upstream node issues afresh each time.
+func (m *Module) onlyRenewed() bool {
+	req := m.Request
+	if req.Prior == nil {
+		return false
+	}
+	inputs := req.Inputs.Data
+	for _, mark := range req.Inputs.Volatile {
+		if was, found := req.Prior.Inputs.Get(mark...); found {
+			inputs = data.With(inputs, mark, was)
+		}
+	}
+	settings, _ := nodes.Values{Data: inputs}.Get(m.Field...)
+	fields, _ := settings.(map[string]any)
+	former := Module{Source: m.Source}
+	return nodes.Values{Data: fields}.Decode(&former.Settings) == nil && former.digest() == m.Record.Applied
 }

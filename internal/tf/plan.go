@@ -1,13 +1,10 @@
 package tf
 
 import (
-	"archive/zip"
 	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
 	"os"
 	"slices"
 
@@ -20,225 +17,253 @@ import (
 type PlanOptions struct {
 	// Targets limits the plan to these addresses and what they need.
 	Targets []string
+	// Rerun asks for an apply even if nothing differs, and Replace for these
+	// addresses to be made anew.
+	Rerun   bool
+	Replace []string
 	// Details asks for attributes and planned outputs. They cost a process if
 	// anything changes.
 	Details bool
+	// Reviewed is what Plan.Replay returned for the plan that was approved, or nil.
+	Reviewed []byte
+	// BeforeUpstream is set if an upstream node may have been written since the
+	// module was first planned in this run. It has the Readings of that plan.
+	BeforeUpstream *Readings
 }
 
 // A Plan is what applying would do.
 type Plan struct {
 	// Changed is set if Apply has anything to do.
 	Changed bool
-	// Changes lists resources by address, and then outputs by name.
+	// Changes lists resources by address, then actions, and then outputs by name.
 	Changes []nodes.Change
 	// Outputs are those after applying.
 	Outputs nodes.Values
 	// Resources are the addresses in the state before applying.
 	Resources []string
+	// Adopt is set if the node is recorded, but another writer made those.
+	Adopt bool
 	// Record is to be saved before Apply, or now if nothing has Changed.
 	Record                  Record
 	Claims, Notes, Warnings []string
+	// Replay is as in nodes.Plan. It is nil if no new value can differ in another plan.
+	Replay func() ([]byte, error)
+	// Readings are set with Replay.
+	Readings Readings
 
 	options PlanOptions
-	// saved is the tool's plan file. It is kept in memory, because it holds
-	// secrets and nothing would remove it after a crash.
-	saved       []byte
-	tofuVersion string
+	set     changeSet
+	// prior is the state that the plan starts from, and version the tool's.
+	prior   *State
+	version string
 	// trial is set if the plan was made against a stand-in for the state, which
-	// is incoming if that is set, and otherwise empty.
+	// is unpushed if that is set, and otherwise empty.
 	trial    bool
-	incoming *incoming
+	unpushed *unpushedState
+}
+
+// A changeSet is what one run of the tool planned, with nothing hidden. It is
+// kept in memory, or sealed, because it holds secrets.
+type changeSet struct {
+	Changed bool           `json:"changed"`
+	Changes []nodes.Change `json:"changes"`
+	Outputs nodes.Values   `json:"outputs"`
+	// Before has a digest of the prior values of each object, if the changes have
+	// their details.
+	Before map[string]string `json:"before"`
+	// Dir is the directory in which the tool ran, and File its plan file.
+	Dir  string `json:"dir"`
+	File []byte `json:"file"`
+
+	// drifted are the resources that changed outside Terraform.
+	drifted map[string]string
+	// shown is what `show -json` printed, if it ran.
+	shown []byte
 }
 
 // Plan refreshes the state and compares. It takes no lock on the state, and
 // writes neither the state nor a workspace.
 func (m *Module) Plan(ctx context.Context, options PlanOptions) (*Plan, error) {
-	s, err := m.open(ctx, forReading)
+	if m.Record.isFlat() {
+		return m.planFlat(ctx, options)
+	}
+	return m.plan(ctx, options)
+}
+
+func (m *Module) plan(ctx context.Context, options PlanOptions) (*Plan, error) {
+	o, err := open(ctx, m, forReading)
 	if err != nil {
 		return nil, err
 	}
-	defer s.close()
-	in, warnings, err := s.findIncoming(ctx)
+	defer o.close()
+	options.Details = options.Details || options.Reviewed != nil
+	var warnings []string
+	unpushed, err := o.findRecovered(ctx)
+	if err == nil && unpushed == nil {
+		unpushed, warnings, err = o.findAdoptable(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}
 	var plan *Plan
-	if in == nil {
-		plan, err = s.plan(ctx, options, s.check)
+	var saved map[string]any
+	if unpushed == nil {
+		plan, err = o.plan(ctx, options, nil)
+		_, saved = readBackendFile(o.backend)
 	}
-	if in != nil || errors.Is(err, errNoWorkspace) {
-		plan, err = s.planTrial(ctx, options, in)
+	if unpushed != nil || errors.Is(err, errNoWorkspace) {
+		plan, err = o.planTrial(ctx, options, unpushed)
 	}
-	if err == nil && in == nil {
-		err = s.checkLeftover(plan)
+	if err == nil && (unpushed == nil || unpushed.origin != fromUser) {
+		err = o.checkLeftover(plan)
 	}
 	if err != nil {
 		return nil, err
 	}
-	plan.Claims, plan.Warnings = m.claims(s.place), append(warnings, plan.Warnings...)
+	plan.Claims, plan.Warnings = o.claims(saved, plan.prior), append(warnings, plan.Warnings...)
 	return plan, nil
 }
 
 // checkLeftover protects what a former node of the same name was told to keep.
-// Its state is still in the storage, where a new node finds it unasked.
-func (s *session) checkLeftover(plan *Plan) error {
-	doomed := slices.IndexFunc(plan.Changes, func(c nodes.Change) bool { return c.Destructive })
-	if doomed < 0 || !s.place.storage || s.module.Request.Prior != nil || s.module.Record != (Record{}) {
+// Its state is still in the state store, where a new node finds it unasked.
+func (o *operation) checkLeftover(plan *Plan) error {
+	first := slices.IndexFunc(plan.Changes, func(c nodes.Change) bool { return c.Destructive })
+	if first < 0 || !o.backend.inStore || o.module.Request.Prior != nil || o.module.Record.Version != 0 {
 		return nil
 	}
-	return nodes.Refuse(nil, "%s is the Terraform state of a former node of this name, and taking it over would destroy %s; "+
-		"give this node another name, or move the file away", s.storageAddress(), plan.Changes[doomed].Path)
+	return nodes.Refuse(nil, "%s is the Terraform state of a former node of this name, and taking it over would "+
+		"destroy %s; give this node another name, or move the file away", o.backend.address, plan.Changes[first].Path)
 }
 
-// planTrial plans against a local stand-in, where the real state cannot be used
-// without a write: its workspace is missing, or a state file has yet to go there.
-func (s *session) planTrial(ctx context.Context, options PlanOptions, in *incoming) (*Plan, error) {
-	trial, err := s.module.open(ctx, forTrial)
+// plan runs the tool. If the result would go beyond a trial, that is an error.
+func (o *operation) plan(ctx context.Context, options PlanOptions, trial *changeSet) (*Plan, error) {
+	file, err := o.copy.writePrivate("plan", nil)
 	if err != nil {
 		return nil, err
 	}
-	defer trial.close()
-	text, note := []byte(nil), fmt.Sprintf("the workspace %s will be created", s.module.workspace())
-	if in != nil {
-		text, note = in.text, fmt.Sprintf("the Terraform state in %s will be copied to %s", in.path, s.place.name)
-	}
-	if _, err := trial.writePrivate(stateFile, text); err != nil {
-		return nil, err
-	}
-	plan, err := trial.plan(ctx, options, s.check)
+	streamed, err := o.runPlan(ctx, file, options)
 	if err != nil {
 		return nil, err
 	}
-	plan.Changed, plan.trial, plan.incoming, plan.saved = true, true, in, nil
-	plan.Notes = append(plan.Notes, note)
-	// Nothing is known of the real state until Apply has put it in place.
-	plan.Record = s.module.Record
-	plan.Record.Version, plan.Record.Place, plan.Record.Exposed = recordVersion, s.place.name, s.hidesValues()
-	if in != nil && in.digest != "" {
-		plan.Record.Adopted = in.digest
-	}
-	return plan, nil
-}
-
-func (s *session) plan(ctx context.Context, options PlanOptions, check func(*State) error) (*Plan, error) {
-	file, err := s.writePrivate("plan", nil)
-	if err != nil {
+	plan := &Plan{options: options, version: streamed.version, set: changeSet{Dir: o.copy.dir}}
+	if plan.set.File, err = os.ReadFile(file); err != nil {
 		return nil, err
 	}
-	heard, err := s.runPlan(ctx, file, options.Targets)
-	if err != nil {
-		return nil, err
+	if o.backend.isHosted() && bytes.Contains(plan.set.File, []byte(`"remote_plan_format"`)) {
+		return nil, o.backend.refuseRemoteRun()
 	}
-	plan := &Plan{options: options, tofuVersion: heard.tofuVersion, Warnings: data.Union(heard.warnings)}
-	if plan.saved, err = os.ReadFile(file); err != nil {
-		return nil, err
-	}
-	state, err := stateInPlan(plan.saved)
-	if err != nil {
+	if plan.prior, err = stateInPlan(plan.set.File); err != nil {
 		// The file is encrypted, or of a form that is new to us.
-		if state, err = s.state(ctx); err != nil {
+		if plan.prior, err = o.backend.read(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if err := check(state); err != nil {
+	if err := o.check(plan.prior); err != nil {
 		return nil, err
 	}
-	return plan, s.describe(ctx, plan, heard, state, file)
+	o.run.briefing.state = plan.prior.text
+	plan.Warnings = append(o.stateWarnings(plan.prior), data.Union(streamed.warnings)...)
+	if err := o.readChanges(ctx, plan, streamed, file); err != nil {
+		return nil, err
+	}
+	if err := o.checkReplacements(plan); err != nil {
+		return nil, err
+	}
+	if trial != nil {
+		err = o.keepWithinTrial(plan, *trial)
+	} else {
+		o.offerReplay(ctx, plan)
+	}
+	o.publish(plan)
+	return plan, err
 }
 
-func (s *session) runPlan(ctx context.Context, file string, targets []string) (*transcript, error) {
-	args := append([]string{"-lock=false", "-out=" + file}, s.varArgs...)
-	for _, target := range targets {
+func (o *operation) runPlan(ctx context.Context, file string, options PlanOptions) (*report, error) {
+	args := slices.Concat([]string{"-lock=false", "-detailed-exitcode", "-out=" + file}, o.run.varArgs, o.backend.onlyLocally("plan"))
+	for _, target := range options.Targets {
 		args = append(args, "-target="+target)
 	}
-	var heard *transcript
-	err := s.whenReady(ctx, func() (err error) {
-		heard, err = s.stream(ctx, "plan", append(args, "-detailed-exitcode")...)
-		if len(heard.rejected) > 0 && len(heard.rejected) == len(heard.errors) {
-			return errors.Join(heard.rejected...)
+	for _, address := range options.Replace {
+		args = append(args, "-replace="+address)
+	}
+	if o.backend.file != "" {
+		o.run.briefing.state, _ = os.ReadFile(o.backend.file) // It only spares a second run.
+	} else if len(options.Targets) > 0 {
+		// Of a type that is only in the state and is not targeted, the tool would merely warn.
+		o.run.briefing.off = true
+	}
+	var streamed *report
+	err := o.backend.whenReady(ctx, func() (err error) {
+		streamed, err = o.run.stream(ctx, "plan", o.backend.file, args...)
+		if len(streamed.rejected) > 0 && len(streamed.rejected) == len(streamed.errors) {
+			return errors.Join(streamed.rejected...)
 		}
-		if proc.ExitCode(err) != 2 || len(heard.errors) > 0 || ctx.Err() != nil {
+		if proc.ExitCode(err) != 2 || len(streamed.errors) > 0 || ctx.Err() != nil {
 			return err
 		}
 		// A crash exits with 2 as well, and a remote run may not list its changes.
-		if !heard.summarized {
+		if !streamed.summarized {
 			return fmt.Errorf("the changes were not listed: %w", err)
 		}
 		return nil
 	})
-	return heard, err
+	return streamed, o.backend.explainRemoteRun(err)
 }
 
-// stateInPlan reads the state that a plan started from, which spares `output`
-// and `state pull`. A plan file is a zip that holds it twice: as it was stored,
-// but without its lineage, and refreshed, but with planned outputs.
-func stateInPlan(saved []byte) (*State, error) {
-	archive, err := zip.NewReader(bytes.NewReader(saved), int64(len(saved)))
-	if err != nil {
-		return nil, err
+// readChanges fills in a plan's change set from what the tool reported.
+func (o *operation) readChanges(ctx context.Context, plan *Plan, streamed *report, file string) error {
+	set, state := &plan.set, plan.prior
+	unedited := !plan.options.Rerun && (o.module.digest() == o.module.Record.Applied || o.module.onlyRenewed())
+	set.Changes, set.Outputs, set.drifted = streamed.list(unedited), streamed.unchangedOutputs(state), streamed.drifted
+	rotating := unedited && streamed.onlySecretOutputs()
+	if plan.options.Rerun && len(set.Changes) == 0 {
+		set.Changes = []nodes.Change{{Path: "apply", Op: nodes.Run, Detail: "asked for with --rerun"}}
 	}
-	var states []*State
-	for _, name := range []string{"tfstate-prev", "tfstate"} {
-		text, err := fs.ReadFile(archive, name)
-		if err != nil {
-			return nil, err
-		}
-		state, err := parseState(text)
-		if err != nil {
-			return nil, err
-		}
-		states = append(states, state)
-	}
-	stored, refreshed := states[0], states[1]
-	stored.lineage, stored.serial, stored.hasData = refreshed.lineage, refreshed.serial, refreshed.hasData
-	return stored, nil
-}
-
-// describe fills in a plan from what the tool reported.
-func (s *session) describe(ctx context.Context, plan *Plan, heard *transcript, state *State, file string) error {
-	digest := s.module.digest()
-	unedited := digest == s.module.Record.Applied
-	plan.Resources = state.Resources
-	plan.Changes, plan.Outputs = heard.list(unedited), heard.unchangedOutputs(state)
-	rotating := heard.onlySecretOutputs() && (unedited || state.hasData)
-	plan.Changed = len(plan.Changes) > 0 && !rotating
-
-	if rotating || plan.Changed && plan.options.Details {
-		shown, err := s.show(ctx, file)
-		if err != nil {
-			return err
-		}
-		plan.Outputs = plannedOutputs(shown)
-		// Only an apply can give a value that is not known yet.
-		plan.Changed = plan.Changed || len(plan.Outputs.Unknown) > 0
-		addDetails(plan.Changes, shown, plan.Outputs, unedited)
-	}
-	plan.Outputs = s.outputsOf(plan, plan.Outputs, state)
-	if s.hidesValues() {
-		hideValues(plan.Changes)
-	}
-	plan.Record = s.module.Record.seen(s.place, state)
-	if plan.Changed {
-		plan.Record.Pending, plan.Record.Applied, plan.Record.Exposed = true, "", s.hidesValues()
+	set.Changed = len(set.Changes) > 0 && !rotating
+	// Only show tells a deposed object from the current one.
+	if !rotating && (!set.Changed || !plan.options.Details && !state.hasDeposed) {
 		return nil
 	}
-	plan.Changes, plan.saved, plan.Record.Exposed = nil, nil, s.exposed
-	if len(plan.options.Targets) == 0 {
-		plan.Record.Applied = digest
+	args := slices.Concat([]string{"show", "-json", "-no-color"}, o.run.earlyVars(), []string{file})
+	var err error
+	o.run.briefed(ctx, func() bool {
+		set.shown, err = o.run.capture(ctx, o.module.workspace(), args...)
+		return err != nil
+	})
+	if err != nil {
+		return err
 	}
+	shown, err := parseShown(set.shown)
+	if err != nil {
+		return fmt.Errorf("reading the output of %s show: %w", o.run.tool, err)
+	}
+	set.Outputs, set.Before = plannedOutputs(shown), priorDigests(shown)
+	// Only an apply can give a value that is not known yet.
+	set.Changed = set.Changed || len(set.Outputs.Unknown) > 0
+	nameDeposed(set.Changes, shown)
+	addDetails(set.Changes, shown, set.Outputs, unedited)
 	return nil
 }
 
-// outputsOf completes outputs. A targeted run leaves some unevaluated, and those
-// are unknown rather than null.
-func (s *session) outputsOf(plan *Plan, outputs nodes.Values, state *State) nodes.Values {
-	if len(plan.options.Targets) > 0 {
-		outputs.Unknown = slices.Clone(outputs.Unknown)
-		for _, name := range slices.Sorted(maps.Keys(s.config.outputs)) {
-			if _, ok := outputs.Data[name]; !ok && outputs.IsKnown(name) {
-				outputs.Unknown = append(outputs.Unknown, nodes.Path{name})
-			}
-		}
+// publish fills in what a caller sees of a plan.
+func (o *operation) publish(plan *Plan) {
+	plan.Resources, plan.Record = plan.prior.Resources, o.observe(plan.prior)
+	plan.Adopt = o.module.Record.Preempted && len(plan.Resources) > 0
+	plan.Outputs = o.outputs(plan.set.Outputs, plan.prior, plan.options.Targets)
+	// Only Apply can stop the run to report untracked resources.
+	plan.Changed = plan.set.Changed || plan.Record.Unreported
+	if plan.set.Changed {
+		plan.Changes = plan.set.Changes
 	}
-	return s.complete(outputs, state)
+	if o.run.hides {
+		plan.Changes = withoutValues(plan.Changes)
+	}
+	if plan.Changed {
+		plan.Record.Pending, plan.Record.Applied, plan.Record.Exposed = true, "", o.run.hides
+		return
+	}
+	plan.set.File, plan.Record.Exposed, plan.Record.Untracked = nil, o.exposed, nil
+	if len(plan.options.Targets) == 0 {
+		plan.Record.Applied = o.module.digest()
+	}
 }

@@ -1,9 +1,9 @@
 package tf
 
 import (
+	"bytes"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -23,22 +23,35 @@ const (
 // A Source is a snapshot of a root module: its directory, the files outside it
 // that it names by relative paths, and its variable files. It never changes.
 type Source struct {
+	snapshot
 	// dir is where the files were read, and empty for an unpacked Source.
-	dir string
-	// root is the module's directory among files. It holds as many of the
-	// original directory's last names as "../" paths climb, and at least one,
-	// because modules take names from basename(path.cwd).
-	root     string
-	files    map[string]file
+	dir      string
+	skip     []string
 	varFiles []VarFile
-	// states are the state files that the module names, as for a
-	// terraform_remote_state. The copy links to them, so they are never stale.
-	states []string
+	// generated lie over the files. They may hold secrets, and follow from the
+	// node's inputs, so they are in neither the digest nor the archive.
+	generated generatedFiles
 	// terraform and tofu are the module as each tool reads it. The second is
 	// nil unless there are files that only OpenTofu reads.
 	terraform, tofu *config
+	parsed          *parseCache
 	filesDigest     string
 	archive         func() ([]byte, error)
+}
+
+// A snapshot names files as the module does, through any symbolic links.
+type snapshot struct {
+	// root is the module's directory among files. It holds as many of the
+	// original directory's last names as "../" paths climb, and at least one,
+	// because modules take names from basename(path.cwd).
+	root  string
+	files map[string]file
+	// dirs has the modes of the directories that are not empty.
+	dirs map[string]fs.FileMode
+	links
+	// states are the state files that the module names, as for a
+	// terraform_remote_state. The copy links to them, so they are never stale.
+	states []string
 }
 
 // A VarFile is a file of values for variables, in HCL or, by its name, JSON.
@@ -51,26 +64,29 @@ type VarFile struct {
 type file struct {
 	data []byte
 	mode fs.FileMode
-	sum  string
+	// sum has of the mode only what git keeps, so that checkouts made under
+	// different umasks can share a saved plan.
+	sum string
 }
 
+const usualFileMode, usualDirMode = fs.FileMode(0o644), fs.ModeDir | 0o755
+
 func newFile(content []byte, mode fs.FileMode) file {
-	switch {
-	case mode.IsDir():
-		mode = fs.ModeDir | 0o700
-	case mode&0o100 != 0:
-		mode = 0o700
-	default:
-		mode = 0o600
+	mode &= fs.ModeDir | fs.ModePerm
+	return file{data: content, mode: mode, sum: ownerOnly(mode).String() + data.Checksum(content)}
+}
+
+func ownerOnly(mode fs.FileMode) fs.FileMode {
+	if mode.IsDir() {
+		return fs.ModeDir | 0o700
 	}
-	return file{data: content, mode: mode, sum: mode.String() + data.Checksum(content)}
+	return 0o600 | mode&0o100
 }
 
 // ReadSource takes a snapshot of the module in dir. Mistakes in the module's
 // text are not errors here; Module.Validate reports them.
-func ReadSource(dir string) (*Source, error) { return readSource(dir, nil) }
-
-func readSource(dir string, extra []string) (*Source, error) {
+// Directories in skip, such as our cache, are left out, and so are saved plans.
+func ReadSource(dir string, skip ...string) (*Source, error) {
 	dir, err := filepath.Abs(dir)
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
@@ -78,96 +94,130 @@ func readSource(dir string, extra []string) (*Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &collector{dir: dir, files: map[string]file{}, seen: map[string]bool{}}
+	return Source{dir: dir, skip: skip, parsed: &parseCache{}}.read(nil)
+}
+
+// read returns the Source with its files as they are now, and those in extra.
+func (s Source) read(extra []string) (*Source, error) {
+	c := newCollector(s.dir, s.skip)
 	c.include(".")
 	for _, name := range extra {
 		c.include(name)
 	}
-	s := &Source{dir: dir}
-	s.parse(c.list)
+	s.parse(tree{list: c.list, resolve: c.resolve, include: c.include})
 	if c.err != nil {
 		return nil, c.err
 	}
-	s.root, s.files = c.rooted()
-	s.states = data.Union(c.states)
-	s.seal()
-	return s, nil
+	s.snapshot = c.snapshot()
+	s.finish()
+	return &s, nil
 }
 
-func (s *Source) parse(list lister) {
-	s.terraform = readConfig(list, false)
+func (s *Source) parse(files tree) {
+	files.list, files.parsed = s.generated.over(files.list), s.parsed
+	s.terraform, s.tofu = readConfig(files, false), nil
 	if s.terraform.skippedTofu {
-		s.tofu = readConfig(list, true)
+		s.tofu = readConfig(files, true)
 	}
 }
 
-func (s *Source) seal() {
-	s.filesDigest = data.Digest([]any{s.root, s.sums()})
-	s.archive = sync.OnceValues(s.pack)
-}
+func (s *Source) parseSnapshot() { s.parse(tree{list: s.list, resolve: s.resolve}) }
 
-func (s *Source) sums() map[string]string {
+func (s *Source) finish() {
 	sums := make(map[string]string, len(s.files))
 	for name, f := range s.files {
 		sums[name] = f.sum
 	}
-	return sums
+	s.filesDigest = data.Digest([]any{s.root, sums})
+	s.archive = sync.OnceValues(s.pack)
 }
 
-// With returns the Source with variable files, and with any file outside the
-// module that they or vars name by a "../" path.
-func (s *Source) With(varFiles []VarFile, vars map[string]any) (*Source, error) {
-	outside := pathsInData(vars)
+// with returns the Source with variable files and generated ones, and with any
+// file outside the module that they or vars name by a "../" path.
+func (s Source) with(varFiles []VarFile, generated generatedFiles, vars map[string]any) (*Source, error) {
+	if len(varFiles)+len(s.varFiles) > 0 {
+		s.varFiles, s.archive = varFiles, sync.OnceValues(func() ([]byte, error) { return s.pack() })
+	}
+	if len(generated.files)+len(s.generated.files) > 0 || !generated.allKnown() {
+		s.generated = generated
+		s.parseSnapshot()
+	}
+	if s.dir == "" {
+		return &s, nil
+	}
+	finder := s.terraform.paths
+	if s.tofu != nil {
+		finder = s.tofu.paths
+	}
+	outside := finder.inData(vars)
 	for _, f := range varFiles {
 		parsed, _ := parseFile(f.Name, f.Data)
-		outside = append(outside, pathsInFile(parsed)...)
+		outside = append(outside, finder.inFile(parsed)...)
 	}
-	outside = slices.DeleteFunc(outside, func(name string) bool {
-		return s.dir == "" || !localfs.Exists(filepath.Join(s.dir, name)) && !strings.HasSuffix(name, ".tfstate")
-	})
-	if len(outside) > 0 {
-		var err error
-		if s, err = readSource(s.dir, outside); err != nil {
-			return nil, err
+	for name, f := range generated.files {
+		if isConfigFile(name) || isVarFile(name) {
+			parsed, _ := s.parsed.parse(name, f.data)
+			for _, found := range finder.inFile(parsed) {
+				outside = append(outside, found, path.Join(path.Dir(name), found))
+			}
 		}
 	}
-	if len(varFiles)+len(s.varFiles) == 0 {
-		return s, nil
+	outside = slices.DeleteFunc(outside, func(name string) bool {
+		return !localfs.Exists(filepath.Join(s.dir, name)) && !strings.HasSuffix(name, ".tfstate")
+	})
+	if len(outside) == 0 {
+		return &s, nil
 	}
-	with := *s
-	with.varFiles = varFiles
-	with.archive = sync.OnceValues(with.pack)
-	return &with, nil
+	return s.read(data.Union(outside))
 }
 
 // Edit returns a copy in which files, named from the root module's directory,
 // are added, or removed if nil. A nil Source stands for an empty module.
 func (s *Source) Edit(files map[string][]byte) *Source {
-	edited := &Source{root: "module", files: map[string]file{}}
+	edited := &Source{snapshot: snapshot{root: "module", files: map[string]file{}}, parsed: &parseCache{}}
 	if s != nil {
-		edited.root, edited.varFiles, edited.states = s.root, s.varFiles, s.states
-		maps.Copy(edited.files, s.files)
+		edited.snapshot, edited.varFiles = s.snapshot, s.varFiles
+		edited.files, edited.Links = maps.Clone(s.files), maps.Clone(s.Links)
 		delete(edited.files, s.root) // It is listed only while it is empty.
 	}
 	for name, content := range files {
-		if content == nil {
-			delete(edited.files, path.Join(edited.root, name))
-		} else {
-			edited.files[path.Join(edited.root, name)] = newFile(content, 0)
+		name = path.Join(edited.root, name)
+		delete(edited.Links, name)
+		if delete(edited.files, name); content != nil {
+			edited.files[name] = newFile(content, usualFileMode)
 		}
 	}
-	edited.parse(edited.list)
-	edited.seal()
+	edited.parseSnapshot()
+	edited.finish()
 	return edited
 }
 
 // File returns a file by its name from the root module's directory.
 func (s *Source) File(name string) ([]byte, bool) {
+	if f, ok := s.generated.files[name]; ok {
+		return f.data, true
+	}
 	f, ok := s.files[path.Join(s.root, name)]
 	return f.data, ok
 }
 
-func (s *Source) list(dir string) map[string][]byte { return filesIn(s.files, path.Join(s.root, dir)) }
+// VarFiles returns the variable files that the Source was loaded with.
+func (s *Source) VarFiles() []VarFile { return s.varFiles }
+
+// mentions reports whether any file, templates included, has some text in it.
+func (s *Source) mentions(text string) bool {
+	for _, f := range s.files {
+		if bytes.Contains(f.data, []byte(text)) {
+			return true
+		}
+	}
+	for _, f := range s.generated.files {
+		if bytes.Contains(f.data, []byte(text)) {
+			return true
+		}
+	}
+	return false
+}
 
 // Digest changes with any file's name or content.
 func (s *Source) Digest() string {
@@ -177,36 +227,19 @@ func (s *Source) Digest() string {
 	return data.Digest([]any{s.filesDigest, s.varFiles})
 }
 
-// WriteTo writes the files of the module's own directory into dir.
-func (s *Source) WriteTo(dir string) error {
-	for name, f := range s.files {
-		if below, ok := strings.CutPrefix(name, s.root+"/"); ok {
-			if err := f.write(filepath.Join(dir, below)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (f file) write(name string) error {
-	if f.mode.IsDir() {
-		return os.MkdirAll(name, 0o700)
-	}
-	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-		return err
-	}
-	if err := os.RemoveAll(name); err != nil {
-		return err
-	}
-	return os.WriteFile(name, f.data, f.mode)
-}
-
 func (s *Source) config(t tool) *config {
 	if t.tofu && s.tofu != nil {
 		return s.tofu
 	}
 	return s.terraform
+}
+
+func (s snapshot) list(dir string) map[string][]byte { return filesIn(s.files, path.Join(s.root, dir)) }
+
+func (s snapshot) resolve(dir string) string {
+	// Both begin at the same directory, so there is a way from one to the other.
+	resolved, _ := filepath.Rel(s.place(s.root), s.place(path.Join(s.root, dir)))
+	return resolved
 }
 
 // filesIn returns the regular files directly in dir, by their base names.

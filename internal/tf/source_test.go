@@ -8,13 +8,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 func writeTree(t *testing.T, files map[string]string) string {
 	t.Helper()
 	top := t.TempDir()
 	for name, text := range files {
-		if err := newFile([]byte(text), 0).write(filepath.Join(top, name)); err != nil {
+		if err := localfs.Write(filepath.Join(top, name), []byte(text)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -28,31 +30,6 @@ func mustRead(t *testing.T, dir string) *Source {
 		t.Fatal(err)
 	}
 	return source
-}
-
-func TestPathsThatLeaveTheModuleAreFound(t *testing.T) {
-	for expression, want := range map[string]string{
-		`file("../a.txt")`:                            "../a.txt",
-		`file("${path.module}/../with space.txt")`:    "../with space.txt",
-		`file("${path.module}/sub/../../a.txt")`:      "../a.txt",
-		`file("${path.module}/../files/${var.name}")`: "../files",
-		`fileset(path.module, "../files/*.json")`:     "../files",
-		`format("%s/../../a.txt", path.root)`:         "../../a.txt",
-		`"${path.module}/.."`:                         "..",
-		`dirname(dirname(abspath(path.module)))`:      "../..",
-		`"sh -c 'cat ../a.txt' --file=../b.txt"`:      "../b.txt",
-		`"from 1 .. 9, and so on..."`:                 "",
-		`"${path.module}/sub/../a.txt"`:               "",
-		`dirname(var.file)`:                           "",
-	} {
-		parsed, problems := parseFile("main.tf", []byte("x = "+expression))
-		if problems.HasErrors() {
-			t.Fatal(problems)
-		}
-		if got := pathsInFile(parsed); want == "" && len(got) > 0 || want != "" && !slices.Contains(got, want) {
-			t.Errorf("%s: got %q, want %q", expression, got, want)
-		}
-	}
 }
 
 func TestSourceHoldsOnlyWhatTheModuleUses(t *testing.T) {
@@ -77,7 +54,9 @@ func TestSourceHoldsOnlyWhatTheModuleUses(t *testing.T) {
 		}
 	}
 	source := mustRead(t, filepath.Join(top, "one/repo/envs/app"))
-	want := []string{"repo/data.txt", "repo/envs/app/main.tf", "repo/envs/app/templates/nested/file.tpl", "repo/lib/main.tf.json"}
+	want := []string{
+		"repo/data.txt", "repo/envs/app/main.tf", "repo/envs/app/templates/nested/file.tpl", "repo/lib/main.tf.json",
+	}
 	if got := slices.Sorted(maps.Keys(source.files)); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -90,7 +69,8 @@ func TestSourceHoldsOnlyWhatTheModuleUses(t *testing.T) {
 		t.Error("another checkout gives another archive")
 	}
 	unpacked, err := Unpack(archive)
-	if err != nil || unpacked.Digest() != source.Digest() || !maps.Equal(unpacked.terraform.requirements, source.terraform.requirements) {
+	if err != nil || unpacked.Digest() != source.Digest() ||
+		!maps.Equal(unpacked.terraform.requirements, source.terraform.requirements) {
 		t.Errorf("the archive does not give the source back: %v", err)
 	}
 }

@@ -6,10 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
+
+	"github.com/hashicorp/hcl/v2/hclwrite"
+	"github.com/zclconf/go-cty/cty"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -27,9 +28,13 @@ type State struct {
 
 	lineage string
 	serial  uint64
+	// objects gives the id of each current or deposed object, by its address.
+	objects map[string]any
 	// contents is a digest of the resources' addresses and ids.
-	contents string
-	hasData  bool
+	contents            string
+	hasData, hasDeposed bool
+	// text is the state file, not encrypted.
+	text []byte
 }
 
 func (s *State) empty() bool { return len(s.Resources) == 0 && len(s.Outputs.Data) == 0 }
@@ -50,29 +55,31 @@ type stateFormat struct {
 	Resources []struct {
 		Module, Mode, Type, Name string
 		Instances                []struct {
-			Key        any `json:"index_key"`
-			Status     string
-			Attributes struct{ ID any }
+			Key             any `json:"index_key"`
+			Status, Deposed string
+			Attributes      struct{ ID any }
 		}
 	} `json:"resources"`
 }
 
-// parseState reads a state file. No text at all is an empty state.
+// parseState reads a state file. No text at all is an empty state. With
+// errEncrypted it still returns the lineage and the serial, which are in the clear.
 func parseState(text []byte) (*State, error) {
-	state := &State{Outputs: nodes.Values{Data: map[string]any{}}}
+	state := &State{Outputs: nodes.Values{Data: map[string]any{}}, objects: map[string]any{}, text: text}
 	if len(bytes.TrimSpace(text)) == 0 {
 		return state, nil
 	}
 	var stored stateFormat
-	switch err := data.Unmarshal(text, &stored); {
-	case err != nil:
+	if err := data.Unmarshal(text, &stored); err != nil {
 		return nil, fmt.Errorf("it is damaged: %w", err)
+	}
+	state.lineage, state.serial = stored.Lineage, stored.Serial
+	switch {
 	case stored.Encrypted != nil:
-		return nil, errEncrypted
+		return state, errEncrypted
 	case stored.Version != 4:
 		return nil, fmt.Errorf("it has format %d, and only format 4 is understood", stored.Version)
 	}
-	state.lineage, state.serial = stored.Lineage, stored.Serial
 	for _, name := range slices.Sorted(maps.Keys(stored.Outputs)) {
 		state.Outputs.Data[name] = stored.Outputs[name].Value
 		if stored.Outputs[name].Sensitive {
@@ -90,97 +97,63 @@ func (s *State) readResources(stored stateFormat) {
 			s.hasData = true
 			continue
 		}
+		name := resource.Type + "." + resource.Name
+		if resource.Module != "" {
+			name = resource.Module + "." + name
+		}
 		for _, instance := range resource.Instances {
-			address := resource.Type + "." + resource.Name
-			if resource.Module != "" {
-				address = resource.Module + "." + address
-			}
+			// contents is recorded, so its keys stay in JSON. An address has them in HCL.
+			inJSON, address := name, name
 			if instance.Key != nil {
-				address += "[" + data.Text(instance.Key) + "]"
+				inJSON += "[" + data.Text(instance.Key) + "]"
+				address = inJSON
 			}
-			ids[address] = instance.Attributes.ID
+			if key, ok := instance.Key.(string); ok {
+				address = name + "[" + string(hclwrite.TokensForValue(cty.StringVal(key)).Bytes()) + "]"
+			}
+			ids[inJSON] = instance.Attributes.ID
+			s.objects[objectAddress(address, instance.Deposed)] = instance.Attributes.ID
+			s.Resources, s.hasDeposed = append(s.Resources, address), s.hasDeposed || instance.Deposed != ""
 			if instance.Status == "tainted" {
 				s.Tainted = append(s.Tainted, address)
 			}
 		}
 	}
-	if s.Resources = slices.Sorted(maps.Keys(ids)); len(ids) > 0 {
+	if s.Resources = data.Union(s.Resources); len(ids) > 0 {
 		s.contents = data.Digest(ids)
 	}
+}
+
+// objectAddress tells apart the objects of one resource instance.
+func objectAddress(instance, deposedKey string) string {
+	if deposedKey == "" {
+		return instance
+	}
+	return instance + " (deposed object " + deposedKey + ")"
 }
 
 // State reads the module's state as it is stored, without refreshing it. It
 // refuses a state that is not the recorded one.
 func (m *Module) State(ctx context.Context) (*State, error) {
-	s, err := m.open(ctx, forReading)
+	o, err := open(ctx, m, forReading)
 	if err != nil {
 		return nil, err
 	}
-	defer s.close()
-	state, err := s.state(ctx)
+	defer o.close()
+	state, err := o.backend.read(ctx)
 	if err == nil {
-		err = s.check(state)
+		err = o.check(state)
 	}
 	if err != nil {
 		return nil, err
 	}
-	s.exposed = s.hidesValues()
 	if m.Record.Applied != "" {
-		state.Outputs = s.complete(state.Outputs, state)
-	} else if s.exposed {
+		state.Outputs = completeOutputs(o.config, state.Outputs, state, o.run.hides)
+	} else if o.run.hides {
 		state.Outputs.Secret = []nodes.Path{{}}
 	}
 	for i, address := range state.Tainted {
-		state.Tainted[i] = s.shown(address)
+		state.Tainted[i] = o.run.shown(address)
 	}
 	return state, nil
-}
-
-// state needs a process only if the state is remote or encrypted.
-func (s *session) state(ctx context.Context) (*State, error) {
-	if s.place.file != "" {
-		text, err := os.ReadFile(s.place.file)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		state, err := parseState(text)
-		if err == nil {
-			return state, nil
-		}
-		if !errors.Is(err, errEncrypted) {
-			return nil, fmt.Errorf("reading %s: %w; restore it, perhaps from the .backup file beside it", s.place.file, err)
-		}
-	}
-	var text []byte
-	err := s.whenReady(ctx, func() (err error) {
-		text, err = s.capture(ctx, s.backendWorkspace(), append([]string{"state", "pull"}, s.earlyVars()...)...)
-		return err
-	})
-	if err != nil && !errors.Is(err, errNoWorkspace) {
-		return nil, err
-	}
-	state, err := parseState(text)
-	if err != nil {
-		return nil, fmt.Errorf("reading the Terraform state in %s: %w", s.place.name, err)
-	}
-	return state, nil
-}
-
-// complete adds to outputs those that are null, and marks what is secret.
-func (s *session) complete(outputs nodes.Values, state *State) nodes.Values {
-	all := nodes.Values{Data: map[string]any{}, Unknown: outputs.Unknown}
-	for _, name := range slices.Sorted(maps.Keys(s.config.outputs)) {
-		if value, ok := outputs.Data[name]; ok || outputs.IsKnown(name) {
-			all.Data[name] = value
-		}
-		sensitive := s.config.outputs[name] || outputs.IsSecret(name)
-		if sensitive || s.exposed {
-			all.Secret = append(all.Secret, nodes.Path{name})
-		}
-		// A data source may hand out a credential that soon expires.
-		if sensitive && state.hasData {
-			all.Volatile = append(all.Volatile, nodes.Path{name})
-		}
-	}
-	return all
 }

@@ -25,48 +25,47 @@ import (
 // Validate checks the settings against the module's declarations. It needs no
 // tool, and allows for inputs that are unknown.
 func (m *Module) Validate() (nodes.Declaration, error) {
-	t, _ := m.findTool()
+	t, _ := findTool(m)
 	c := m.Source.config(t)
 	declared := nodes.Declaration{Digest: m.Source.Digest()}
 	if len(c.problems) > 0 {
 		var problems []error
 		for _, problem := range c.problems {
-			problems = append(problems, m.refuseText(m.field("source"), m.Dir, problem))
+			problems = append(problems, refuseText(m, m.field("source"), m.Dir, problem))
 		}
 		return declared, errors.Join(problems...)
 	}
-	declared.Outputs = slices.AppendSeq([]string{}, maps.Keys(c.outputs))
-	slices.Sort(declared.Outputs)
-	declared.Warnings = m.exposureWarnings(c)
-
-	problems := m.checkVariables(c)
-	for _, name := range slices.Sorted(maps.Keys(m.Env)) {
-		if reservedVariable(name) {
-			problems = append(problems, nodes.Refuse(m.field("env", name), "%s is set by orchestrate; remove it (the field workspace selects a workspace)", name))
-		}
+	if !m.Source.generated.mayDeclare() {
+		declared.Outputs = slices.AppendSeq([]string{}, maps.Keys(c.outputs))
+		slices.Sort(declared.Outputs)
 	}
-	if m.known("backendConfig") && m.known("workspace") {
-		p, err := m.findPlace(c)
-		problems = append(problems, err)
-		declared.Claims = m.claims(p)
+	declared.Warnings = exposureWarnings(m, c)
+
+	s := scope{module: m, config: c, tofu: t.tofu}
+	problems := append(checkVariables(m, c), secretArguments(s)...)
+	problems = append(problems, m.checkEnv())
+	// A remote backend can be claimed while its credentials are still unknown.
+	remote := c.backend != nil && c.backend.kind != "local"
+	if m.known("workspace") && m.knowsBackend(c) && (remote || m.known(m.backendField()...)) {
+		where, err := locate(m, c)
+		if problems = append(problems, err); err == nil {
+			declared.Claims = locationClaims(s, where, nil)
+		}
 	}
 	return declared, errors.Join(problems...)
 }
 
 // IsEmpty reports whether the module has no file that its tool would read.
 func (m *Module) IsEmpty() bool {
-	t, _ := m.findTool()
-	return m.Source.config(t).empty
+	t, _ := findTool(m)
+	return m.Source.config(t).empty && !m.Source.generated.mayDeclare()
 }
 
-func (m *Module) known(labels ...string) bool { return m.Request.Inputs.IsKnown(m.field(labels...)...) }
-
-func (m *Module) secret(labels ...string) bool {
-	return m.Request.Inputs.IsSecret(m.field(labels...)...)
-}
-
-// position names a place in a file below dir, briefly if it can.
-func (m *Module) position(dir string, at hcl.Range) string {
+// position names a line of a file below dir, briefly if it can.
+func position(m *Module, dir string, at hcl.Range) string {
+	if f, generated := m.Source.generated.files[at.Filename]; generated && dir == m.Dir {
+		return fmt.Sprintf("line %d of %s", at.Start.Line, f.field)
+	}
 	name := localfs.Resolve(dir, at.Filename)
 	if short, err := filepath.Rel(m.Request.Dir, name); err == nil {
 		name = short
@@ -74,31 +73,43 @@ func (m *Module) position(dir string, at hcl.Range) string {
 	return fmt.Sprintf("%s:%d", name, at.Start.Line)
 }
 
-func (m *Module) refuseText(field nodes.Path, dir string, problem *hcl.Diagnostic) error {
+func refuseText(m *Module, field nodes.Path, dir string, problem *hcl.Diagnostic) error {
 	if problem.Subject == nil {
 		return nodes.Refuse(field, "%s: %s", problem.Summary, problem.Detail)
 	}
-	return nodes.Refuse(field, "%s: %s: %s", m.position(dir, *problem.Subject), problem.Summary, problem.Detail)
+	detail := ": " + problem.Detail
+	if f, generated := m.Source.generated.files[problem.Subject.Filename]; generated && dir == m.Dir {
+		if field = f.field; f.secret {
+			detail = "" // It may quote the file.
+		}
+	}
+	return nodes.Refuse(field, "%s: %s%s", position(m, dir, *problem.Subject), problem.Summary, detail)
 }
 
-// givenVars names the variables in vars, known or not.
-func (m *Module) givenVars() []string { return data.Fields(m.Request.Inputs, m.field("vars")...) }
-
-func (m *Module) checkVariables(c *config) []error {
-	declared, given := slices.Sorted(maps.Keys(c.variables)), m.givenVars()
+func checkVariables(m *Module, c *config) []error {
+	declared, given := slices.Sorted(maps.Keys(c.variables)), m.names("vars")
 	var problems []error
 	for _, name := range given {
 		field := m.field("vars", name)
 		v := c.variables[name]
-		if v == nil {
-			problems = append(problems, nodes.Refuse(field, "the module declares no variable %q%s", name, suggest.DidYouMean(name, declared)))
+		if v == nil && m.Source.generated.mayDeclare() || m.Source.generated.mayRedeclare() {
+			continue
+		}
+		if v == nil && m.whollySecret("vars") {
+			problems = append(problems, nodes.Refuse(m.field("vars"),
+				"vars is a secret, and has a name that the module does not declare; it declares %s",
+				strings.Join(declared, ", ")))
+		} else if v == nil {
+			problems = append(problems, nodes.Refuse(field,
+				"the module declares no variable %q%s", name, suggest.DidYouMean(name, declared)))
 		} else if err := v.accepts(m.toCty(field, m.Vars[name]), m.secret("vars", name)); err != nil {
-			problems = append(problems, nodes.Refuse(field, "variable %q (%s) %v", name, m.position(m.Dir, v.at), err))
+			problems = append(problems, nodes.Refuse(field,
+				"variable %q (%s) %v", name, position(m, m.Dir, v.at), err))
 		}
 	}
-	inFiles, fileProblems := m.checkVarFiles(c, given)
+	inFiles, fileProblems := checkVarFiles(m, c, given)
 	problems = append(problems, fileProblems...)
-	if len(fileProblems) > 0 || !m.known("varFiles") {
+	if len(fileProblems) > 0 || !m.known("varFiles") || m.Source.generated.maySet() {
 		return problems
 	}
 	for _, name := range declared {
@@ -107,7 +118,8 @@ func (m *Module) checkVariables(c *config) []error {
 		v := c.variables[name]
 		if !v.optional && !inEnv && !ambient && !inFiles[name] && !slices.Contains(given, name) &&
 			m.known("vars", name) && m.known("env", "TF_VAR_"+name) {
-			problems = append(problems, nodes.Refuse(m.field("vars"), "variable %q (%s) is required; set it in vars", name, m.position(m.Dir, v.at)))
+			problems = append(problems, nodes.Refuse(m.field("vars"),
+				"variable %q (%s) is required; set it in vars", name, position(m, m.Dir, v.at)))
 		}
 	}
 	return problems
@@ -115,7 +127,7 @@ func (m *Module) checkVariables(c *config) []error {
 
 // checkVarFiles checks the values that nothing later overrides, and returns the
 // names that the files set.
-func (m *Module) checkVarFiles(c *config, overridden []string) (map[string]bool, []error) {
+func checkVarFiles(m *Module, c *config, overridden []string) (map[string]bool, []error) {
 	set := map[string]bool{}
 	var problems []error
 	for i, f := range slices.Backward(slices.Concat(c.autoVars, m.Source.varFiles)) {
@@ -125,7 +137,7 @@ func (m *Module) checkVarFiles(c *config, overridden []string) (map[string]bool,
 		}
 		parsed, diagnostics := parseFile(f.Name, f.Data)
 		if diagnostics.HasErrors() {
-			problems = append(problems, m.refuseText(field, dir, diagnostics[0]))
+			problems = append(problems, refuseText(m, field, dir, diagnostics[0]))
 			continue
 		}
 		attributes, _ := parsed.Body.JustAttributes()
@@ -134,10 +146,11 @@ func (m *Module) checkVarFiles(c *config, overridden []string) (map[string]bool,
 			set[name] = true
 			value, diagnostics := attributes[name].Expr.Value(nil)
 			if diagnostics.HasErrors() {
-				problems = append(problems, m.refuseText(field, dir, diagnostics[0]))
+				problems = append(problems, refuseText(m, field, dir, diagnostics[0]))
 			} else if v != nil && wins {
 				if err := v.accepts(value, v.sensitive); err != nil {
-					problems = append(problems, nodes.Refuse(field, "%s: variable %q %v", m.position(dir, attributes[name].Range), name, err))
+					problems = append(problems, nodes.Refuse(field,
+						"%s: variable %q %v", position(m, dir, attributes[name].Range), name, err))
 				}
 			}
 		}
@@ -220,29 +233,4 @@ func (m *Module) toCty(at nodes.Path, value any) cty.Value {
 		}
 	}
 	return cty.DynamicVal
-}
-
-// exposed names the variables that get a secret without being declared
-// sensitive. The tool cannot tell what is derived from them.
-func (m *Module) exposed(c *config) []string {
-	var names []string
-	given := m.givenVars()
-	for _, name := range slices.Sorted(maps.Keys(c.variables)) {
-		_, inEnv := m.Env["TF_VAR_"+name]
-		fed := slices.Contains(given, name) && m.secret("vars", name) ||
-			(inEnv || !m.known("env", "TF_VAR_"+name)) && m.secret("env", "TF_VAR_"+name)
-		if v := c.variables[name]; fed && !v.sensitive && !v.ephemeral {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
-func (m *Module) exposureWarnings(c *config) []string {
-	var warnings []string
-	for _, name := range m.exposed(c) {
-		warnings = append(warnings, fmt.Sprintf("a secret feeds the variable %q, which is not declared sensitive, so changes are shown "+
-			"without values and every output is secret; add sensitive = true at %s", name, m.position(m.Dir, c.variables[name].at)))
-	}
-	return warnings
 }

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"bytes"
 	"encoding/json"
 	"strings"
 
@@ -47,10 +48,16 @@ func opMark(op nodes.Op) mark {
 }
 
 // changeRows renders a change and its fields. Secrecy is inherited.
-func changeRows(change nodes.Change, depth int, secret bool) []row {
+func changeRows(change nodes.Change, depth int, secret bool, detail Detail) []row {
 	change.Secret = change.Secret || secret
 	head := row{depth: depth, mark: opMark(change.Op), text: Line(change.Path)}
-	values, body := changeValues(change, depth+1)
+	values, body := changeValues(change, depth+1, detail)
+	if detail == Brief {
+		for i := range body {
+			body[i].text = Cap(body[i].text, 2*valueWidth+2*nameWidth)
+		}
+		body = capRows(body, valueRows)
+	}
 	if values != "" && head.text != "" {
 		head.text += ": "
 	}
@@ -58,20 +65,20 @@ func changeRows(change nodes.Change, depth int, secret bool) []row {
 	if change.Drift {
 		head.text += " (drift)"
 	}
-	detail := lines(change.Detail)
-	if detail[0] != "" {
-		head.text += "  # " + detail[0]
+	remarks := lines(change.Detail)
+	if remarks[0] != "" {
+		head.text += "  # " + remarks[0]
 	}
 	if change.Destructive {
 		head.alarm = destruction(change.Op)
 	}
 	rows := []row{head}
-	for _, more := range detail[1:] {
+	for _, more := range remarks[1:] {
 		rows = append(rows, row{depth: depth + 1, text: "# " + more})
 	}
 	rows = append(rows, body...)
 	for _, field := range change.Fields {
-		rows = append(rows, changeRows(field, depth+1, change.Secret)...)
+		rows = append(rows, changeRows(field, depth+1, change.Secret, detail)...)
 	}
 	return rows
 }
@@ -88,7 +95,21 @@ func destruction(op nodes.Op) string {
 }
 
 // changeValues gives the text after a change's path, or rows to go below it.
-func changeValues(change nodes.Change, depth int) (string, []row) {
+func changeValues(change nodes.Change, depth int, detail Detail) (string, []row) {
+	if format, changes, ok := documentChanges(change.From, change.To); ok && !change.Secret && !change.Unknown {
+		if len(changes) == 0 {
+			return "(" + format + ", the same but for its layout)", nil
+		}
+		var rows []row
+		for _, inner := range changes {
+			rows = append(rows, changeRows(inner, depth, false, detail)...)
+		}
+		return "(" + format + ")", rows
+	}
+	from, to := inline(change.From), inline(change.To)
+	if detail == Brief {
+		from, to = capPair(from, to)
+	}
 	switch {
 	case change.Secret && len(change.Fields) > 0:
 		// Each field says so for itself.
@@ -100,7 +121,7 @@ func changeValues(change nodes.Change, depth int) (string, []row) {
 	case change.Unknown && (change.From == nil || isLong(change.From)):
 		return "(known after apply)", nil
 	case change.Unknown:
-		return inline(change.From) + " → (known after apply)", nil
+		return from + " → (known after apply)", nil
 	case change.From == nil && change.To == nil:
 		return "", nil
 	case isLong(change.From) || isLong(change.To):
@@ -110,11 +131,11 @@ func changeValues(change nodes.Change, depth int) (string, []row) {
 	}
 	switch {
 	case change.From == nil && change.Op != nodes.Modify:
-		return inline(change.To), nil
+		return to, nil
 	case change.To == nil && change.Op != nodes.Modify:
-		return inline(change.From), nil
+		return from, nil
 	default:
-		return inline(change.From) + " → " + inline(change.To), nil
+		return from + " → " + to, nil
 	}
 }
 
@@ -122,9 +143,13 @@ func inline(value any) string { return Line(data.Text(value)) }
 
 func isLong(value any) bool {
 	if text, ok := value.(string); ok {
-		return strings.Contains(strings.TrimSuffix(text, "\n"), "\n")
+		return strings.Contains(strings.TrimSuffix(text, "\n"), "\n") || isLongJSON(text)
 	}
 	return len(data.Text(value)) > longValue
+}
+
+func isLongJSON(text string) bool {
+	return len(text) > longValue && strings.ContainsAny(text[:1], "{[") && json.Valid([]byte(text))
 }
 
 // block gives a value as whole lines.
@@ -133,6 +158,10 @@ func block(value any) string {
 	case nil:
 		return ""
 	case string:
+		var indented bytes.Buffer
+		if isLongJSON(value) && json.Indent(&indented, []byte(value), "", "  ") == nil {
+			value = indented.String()
+		}
 		return strings.TrimSuffix(value, "\n") + "\n"
 	}
 	var out strings.Builder

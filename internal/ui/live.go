@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
 )
 
 const (
@@ -72,9 +72,9 @@ func (r *run) row(t *task, now time.Time, terminal Terminal) string {
 	switch {
 	case t.waiting():
 		step, stepStyle, elapsed = strings.TrimPrefix(r.waitsFor(t), "waiting "), Dim, ""
-	case t.state == engine.Skipped:
+	case t.state == event.Skipped:
 		step, elapsed = t.whySkipped(), ""
-	case t.state == engine.Failed:
+	case t.state == event.Failed:
 		step = t.seeLog()
 	}
 	line := fmt.Sprintf("%s %s  %s %s  %s", terminal.Paint(m.style, m.sign), pad(name, min(r.nameWidth, widestName)),
@@ -90,11 +90,11 @@ func (t *task) mark(now time.Time) mark {
 	case t.running():
 		frames := []rune(spinner)
 		return mark{string(frames[int(max(0, t.elapsed(now))/frameInterval)%len(frames)]), Cyan}
-	case t.state == engine.Failed:
+	case t.state == event.Failed:
 		return mark{"✗", Alarm}
-	case t.state == engine.Skipped:
+	case t.state == event.Skipped:
 		return mark{"-", Yellow}
-	case t.state == engine.Unchanged:
+	case t.state == event.Unchanged:
 		return mark{"=", Dim}
 	default:
 		return mark{"✓", Green}

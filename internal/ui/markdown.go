@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/plan"
 )
 
 // commentLimit leaves room for a last note within GitHub's 65,536 characters.
@@ -14,14 +14,14 @@ const commentLimit = 60000
 
 // WriteMarkdown writes a plan as a pull-request comment. The summary is always
 // whole. Details that would make the comment too long are left out, and it says so.
-func WriteMarkdown(w io.Writer, plan *engine.Plan) error {
+func WriteMarkdown(w io.Writer, report *plan.Report, detail Detail) error {
 	var out strings.Builder
-	name := code(plan.Environment)
-	fmt.Fprintf(&out, "### Plan for %s\n\n**%s**\n", name, headline(plan))
-	if plan.EmptyState {
+	name := code(report.Environment)
+	fmt.Fprintf(&out, "### Plan for %s\n\n**%s**\n", name, headline(report))
+	if report.EmptyState {
 		fmt.Fprintf(&out, "\n%s\n", emptyState(name))
 	}
-	for _, c := range cautions(plan) {
+	for _, c := range cautions(report) {
 		level := "WARNING"
 		if c.style == Alarm {
 			level = "CAUTION"
@@ -32,15 +32,18 @@ func WriteMarkdown(w io.Writer, plan *engine.Plan) error {
 		}
 	}
 	omitted := 0
-	for _, node := range plan.Nodes {
+	for _, node := range report.Nodes {
 		if !worthShowing(node) {
 			continue
 		}
-		if section := markdownNode(node); out.Len()+len(section) <= commentLimit {
+		if section := markdownNode(node, detail); out.Len()+len(section) <= commentLimit {
 			out.WriteString(section)
 		} else {
 			omitted++
 		}
+	}
+	if detail == Brief && isShortened(report) {
+		out.WriteString("\n" + shortened + "\n")
 	}
 	if omitted > 0 {
 		fmt.Fprintf(&out, "\n**Too long for a comment: the details of %d of the nodes are left out.** `orchestrate plan` shows them.\n", omitted)
@@ -49,8 +52,8 @@ func WriteMarkdown(w io.Writer, plan *engine.Plan) error {
 	return err
 }
 
-func markdownNode(node *engine.NodePlan) string {
-	rows := nodeRows(node)
+func markdownNode(node *plan.NodeReport, detail Detail) string {
+	rows := nodeRows(node, detail)
 	open, alarm := "", ""
 	if len(rows) <= 12 || node.Destructive || node.Error != "" {
 		open = " open"

@@ -5,44 +5,44 @@ import (
 	"strings"
 	"time"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
 )
 
 // plainLine gives an event as a line of a log, or nothing if it is not worth one.
-func plainLine(event engine.Event, t *task, terminal Terminal) string {
+func plainLine(e event.Event, t *task, terminal Terminal) string {
 	var text string
-	switch event.Event {
-	case engine.Queued, engine.Checking:
+	switch e.Event {
+	case event.Queued, event.Checking:
 		return ""
-	case engine.Progress, engine.Waiting:
-		if text = firstLine(event.Message); text == "" {
+	case event.Progress, event.Waiting:
+		if text = firstLine(e.Message); text == "" {
 			return ""
 		}
-		if event.Event == engine.Waiting {
+		if e.Event == event.Waiting {
 			text = "waiting " + strings.TrimPrefix(text, "waiting ")
 		}
-	case engine.Started, engine.Unchanged:
+	case event.Started, event.Unchanged:
 		text = t.word()
-	case engine.Applied:
+	case event.Applied:
 		text = "applied, waiting until healthy"
-	case engine.Skipped:
+	case event.Skipped:
 		text = "skipped: " + t.whySkipped()
-	case engine.Failed:
-		text = strings.TrimSuffix("failed after "+span(t.elapsed(event.Time))+"; "+t.seeLog(), "; ")
-	case engine.Forgotten:
+	case event.Failed:
+		text = strings.TrimSuffix("failed after "+span(t.elapsed(e.Time))+"; "+t.seeLog(), "; ")
+	case event.Forgotten:
 		text = "forgotten; the real object is kept"
 	default:
-		text = string(event.Event) + " after " + span(t.elapsed(event.Time))
+		text = string(e.Event) + " after " + span(t.elapsed(e.Time))
 	}
 	if t.done() {
-		text = terminal.Paint(t.mark(event.Time).style, text)
+		text = terminal.Paint(t.mark(e.Time).style, text)
 	}
 	return t.label() + ": " + text
 }
 
-func warningLine(event engine.Event, terminal Terminal) string {
-	message := event.Message
-	if lead := event.Node + ": "; event.Node != "" && !strings.Contains(message, lead) {
+func warningLine(e event.Event, terminal Terminal) string {
+	message := e.Message
+	if lead := e.Node + ": "; e.Node != "" && !strings.Contains(message, lead) {
 		message = Line(lead) + message
 	}
 	return terminal.Paint(Yellow, "warning:") + " " + hang(message, "  ")

@@ -6,17 +6,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
+const shortened = "Some details are folded or left out; --verbose shows everything."
+
 // WritePlan shows each node that would change, why, and a summary.
-func WritePlan(w io.Writer, plan *engine.Plan, t Terminal) error {
+func WritePlan(w io.Writer, report *plan.Report, t Terminal, detail Detail) error {
 	var out strings.Builder
-	if plan.EmptyState {
-		fmt.Fprintf(&out, "%s\n\n", emptyState(Line(plan.Environment)))
+	if report.EmptyState {
+		fmt.Fprintf(&out, "%s\n\n", emptyState(Line(report.Environment)))
 	}
-	for _, node := range plan.Nodes {
+	for _, node := range report.Nodes {
 		if !worthShowing(node) {
 			continue
 		}
@@ -26,17 +28,23 @@ func WritePlan(w io.Writer, plan *engine.Plan, t Terminal) error {
 			head += " " + t.Paint(Alarm, "[DESTRUCTIVE]")
 		}
 		out.WriteString(head + "\n")
-		for _, r := range nodeRows(node) {
+		for _, r := range nodeRows(node, detail) {
 			out.WriteString(r.paint(t) + "\n")
 		}
 		out.WriteString("\n")
 	}
-	out.WriteString(t.Paint(Bold, headline(plan)) + "\n")
-	for _, c := range cautions(plan) {
+	if detail == Brief && isShortened(report) {
+		fmt.Fprintf(&out, "%s\n\n", t.Paint(Dim, shortened))
+	}
+	out.WriteString(t.Paint(Bold, headline(report)) + "\n")
+	for _, c := range cautions(report) {
 		fmt.Fprintf(&out, "\n%s\n", t.Paint(c.style, c.title))
 		for _, item := range c.items {
 			fmt.Fprintf(&out, "  %s\n", t.Paint(c.style, item))
 		}
+	}
+	if table := countTable(report); table != nil {
+		out.WriteString("\n" + alignCounts(table, t))
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
@@ -60,11 +68,11 @@ func emptyState(name string) string {
 	return "The state of " + name + " is empty: nothing is recorded about it yet."
 }
 
-func worthShowing(node *engine.NodePlan) bool {
+func worthShowing(node *plan.NodeReport) bool {
 	return node.Pending() || len(node.Warnings) > 0 || node.Error != ""
 }
 
-func actionMark(node *engine.NodePlan) mark {
+func actionMark(node *plan.NodeReport) mark {
 	switch {
 	case node.Error != "":
 		return mark{"!", Alarm}
@@ -76,7 +84,7 @@ func actionMark(node *engine.NodePlan) mark {
 		return mark{"±", Red}
 	case node.Action == nodes.Delete:
 		return mark{"-", Red}
-	case node.Action == nodes.Deferred:
+	case node.Action == nodes.Deferred, node.Unfinished:
 		return mark{"?", Cyan}
 	default:
 		return mark{"=", Dim}
@@ -84,7 +92,7 @@ func actionMark(node *engine.NodePlan) mark {
 }
 
 // verdict says in a few words what happens to a node as a whole.
-func verdict(node *engine.NodePlan) string {
+func verdict(node *plan.NodeReport) string {
 	text := string(node.Action)
 	switch {
 	case node.Error != "":
@@ -93,14 +101,16 @@ func verdict(node *engine.NodePlan) string {
 		text = "deferred, to be planned at its turn"
 	case node.Action == nodes.Delete && node.Keep:
 		text = "forget, keeping the real object"
-	case node.Action == nodes.Delete && node.Retired:
+	case node.Action == nodes.Delete && node.Deposed:
 		text = "delete the object that was replaced"
 	case node.Action == nodes.Replace && node.Keep:
 		text = "replace, keeping the old object"
-	case node.Adopt && node.Action == nodes.None:
+	case node.Adopt && node.Action == nodes.None, onlyAdopts(node):
 		text = "adopt the existing object as it is"
 	case node.Adopt:
 		text = "adopt the existing object and " + text
+	case node.Action == nodes.None && node.Unfinished:
+		text = "no write, but it is not known to be healthy"
 	case node.Action == nodes.None && node.Settings:
 		text = "record new settings"
 	case node.Action == nodes.None:
@@ -118,7 +128,7 @@ func verdict(node *engine.NodePlan) string {
 	return text
 }
 
-func nodeRows(node *engine.NodePlan) []row {
+func nodeRows(node *plan.NodeReport, detail Detail) []row {
 	var rows []row
 	say := func(style Style, lead, message string) {
 		for i, line := range lines(message) {
@@ -128,8 +138,12 @@ func nodeRows(node *engine.NodePlan) []row {
 			rows = append(rows, row{mark: mark{style: style}, text: lead + line, whole: true})
 		}
 	}
-	for _, change := range node.Changes {
-		rows = append(rows, changeRows(change, 0, false)...)
+	if detail == Brief {
+		rows = briefRows(node)
+	} else {
+		for _, change := range node.Changes {
+			rows = append(rows, changeRows(change, 0, false, Verbose)...)
+		}
 	}
 	for _, cause := range node.Because {
 		say(Cyan, "because "+Line(node.Name)+": ", Line(cause))
@@ -146,9 +160,9 @@ func nodeRows(node *engine.NodePlan) []row {
 	return rows
 }
 
-func headline(plan *engine.Plan) string {
+func headline(report *plan.Report) string {
 	counts := map[string]int{}
-	for _, node := range plan.Nodes {
+	for _, node := range report.Nodes {
 		switch {
 		case node.Error != "":
 			counts["not planned"]++
@@ -156,25 +170,26 @@ func headline(plan *engine.Plan) string {
 			counts["deferred"]++
 		case node.Action == nodes.Delete && node.Keep:
 			counts["to forget"]++
+		case node.Adopt:
+			counts["to adopt"]++
 		case node.Action != nodes.None:
 			counts["to "+string(node.Action)]++
+		case node.Unfinished:
+			counts["to wait for"]++
 		case node.Settings:
 			counts["with new settings"]++
 		case !node.Pending():
 			counts["unchanged"]++
 		}
-		if node.Adopt {
-			counts["to adopt"]++
-		}
 		if node.MovedFrom != "" {
 			counts["to move"]++
 		}
 	}
-	if counts["unchanged"] == len(plan.Nodes) {
+	if counts["unchanged"] == len(report.Nodes) {
 		return "No changes."
 	}
 	return "Plan: " + tally(counts, "to create", "to update", "to replace", "to delete", "to forget",
-		"to adopt", "to move", "with new settings", "deferred", "not planned", "unchanged") + "."
+		"to adopt", "to move", "to wait for", "with new settings", "deferred", "not planned", "unchanged") + "."
 }
 
 // A caution is a part of the summary that a reviewer must not miss.
@@ -184,11 +199,11 @@ type caution struct {
 	items []string
 }
 
-func cautions(plan *engine.Plan) []caution {
+func cautions(report *plan.Report) []caution {
 	destroyed := caution{style: Alarm, title: "DESTRUCTIVE changes:"}
 	held := caution{style: Yellow, title: "Done only with --prune:"}
 	broken := caution{style: Red, title: "This plan is incomplete. Not planned:"}
-	for _, node := range plan.Nodes {
+	for _, node := range report.Nodes {
 		name := Line(node.Name)
 		if node.Destructive {
 			for _, loss := range losses(node) {
@@ -209,13 +224,20 @@ func cautions(plan *engine.Plan) []caution {
 	return slices.DeleteFunc([]caution{broken, held, destroyed}, func(c caution) bool { return len(c.items) == 0 })
 }
 
+func exceptKept(node *plan.NodeReport) string {
+	if slices.ContainsFunc(node.Changes, func(change nodes.Change) bool { return !change.Destructive }) {
+		return ", except for what is shown as kept"
+	}
+	return ""
+}
+
 // losses says what a destructive plan destroys.
-func losses(node *engine.NodePlan) []string {
+func losses(node *plan.NodeReport) []string {
 	switch {
-	case node.Action == nodes.Delete && node.Retired:
+	case node.Action == nodes.Delete && node.Deposed:
 		return []string{"the object that was replaced is deleted"}
 	case node.Action == nodes.Delete:
-		return []string{"the whole node is deleted"}
+		return []string{"the whole node is deleted" + exceptKept(node)}
 	case node.Action == nodes.Replace && !node.Keep:
 		return []string{"the whole node is replaced"}
 	}

@@ -15,7 +15,8 @@ import (
 	"github.com/yuin/goldmark"
 	"github.com/yuin/goldmark/renderer/html"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
+	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -46,18 +47,18 @@ func written(t *testing.T, write func(io.Writer) error) string {
 	return out.String()
 }
 
-func planText(t *testing.T, plan *engine.Plan, terminal Terminal) string {
+func planText(t *testing.T, report *plan.Report, terminal Terminal) string {
 	t.Helper()
-	return written(t, func(w io.Writer) error { return WritePlan(w, plan, terminal) })
+	return written(t, func(w io.Writer) error { return WritePlan(w, report, terminal, Brief) })
 }
 
-func planMarkdown(t *testing.T, plan *engine.Plan) string {
+func planMarkdown(t *testing.T, report *plan.Report) string {
 	t.Helper()
-	return written(t, func(w io.Writer) error { return WriteMarkdown(w, plan) })
+	return written(t, func(w io.Writer) error { return WriteMarkdown(w, report, Brief) })
 }
 
-func richPlan() *engine.Plan {
-	return &engine.Plan{Environment: "staging", Nodes: []*engine.NodePlan{
+func richPlan() *plan.Report {
+	return &plan.Report{Environment: "staging", Nodes: []*plan.NodeReport{
 		{Name: "quiet", Kind: "helm", Action: nodes.None},
 		{Name: "network", Kind: "terraform", Action: nodes.Update, Destructive: true, Drift: true, Changes: []nodes.Change{
 			{Path: "aws_db_instance.main", Op: nodes.Recreate, Destructive: true, Fields: []nodes.Change{
@@ -100,22 +101,22 @@ func TestAPlanShowsChangesCausesAndDangers(t *testing.T) {
 }
 
 func TestAPlanSaysWhenNothingChangesOrStateIsEmpty(t *testing.T) {
-	plan := &engine.Plan{Environment: "dev", Nodes: []*engine.NodePlan{{Name: "a", Kind: "helm", Action: nodes.None}}}
-	if got := planText(t, plan, Terminal{}); got != "No changes.\n" {
+	report := &plan.Report{Environment: "dev", Nodes: []*plan.NodeReport{{Name: "a", Kind: "helm", Action: nodes.None}}}
+	if got := planText(t, report, Terminal{}); got != "No changes.\n" {
 		t.Errorf("got %q", got)
 	}
-	plan.Nodes[0].Settings = true
-	if got := planText(t, plan, Terminal{}); got != "= a (helm): record new settings\n\nPlan: 1 with new settings.\n" {
+	report.Nodes[0].Settings = true
+	if got := planText(t, report, Terminal{}); !strings.HasPrefix(got, "= a (helm): record new settings\n\nPlan: 1 with new settings.\n") {
 		t.Errorf("got %q", got)
 	}
-	plan.EmptyState, plan.Nodes[0].Adopt = true, true
-	if got := planText(t, plan, Terminal{}); !strings.Contains(got, "dev is empty") || strings.Contains(got, "No changes") {
+	report.EmptyState, report.Nodes[0].Adopt = true, true
+	if got := planText(t, report, Terminal{}); !strings.Contains(got, "dev is empty") || strings.Contains(got, "No changes") {
 		t.Errorf("got %q", got)
 	}
 }
 
-func hostilePlan(text string) *engine.Plan {
-	return &engine.Plan{Environment: text, EmptyState: true, Nodes: []*engine.NodePlan{{
+func hostilePlan(text string) *plan.Report {
+	return &plan.Report{Environment: text, EmptyState: true, Nodes: []*plan.NodeReport{{
 		Name: text, Kind: text, Action: nodes.Update, Destructive: true, NeedsPrune: true, MovedFrom: text, Error: text,
 		Because: []string{text}, Notes: []string{text}, Warnings: []string{text},
 		Changes: []nodes.Change{
@@ -127,7 +128,7 @@ func hostilePlan(text string) *engine.Plan {
 
 func TestNoTextInAPlanOrStatusReachesTheTerminalAsACommand(t *testing.T) {
 	const text = "a\x1b[2J\r\u202e\nb"
-	statuses := []engine.NodeStatus{{Name: text, Kind: text, Health: engine.IsHealthy, Message: text}}
+	statuses := []event.Status{{Name: text, Kind: text, Health: event.IsHealthy, Message: text}}
 	for _, got := range []string{
 		planText(t, hostilePlan(text), Terminal{}),
 		planMarkdown(t, hostilePlan(text)),
@@ -154,12 +155,12 @@ func TestNoTextInAPlanBecomesMarkdown(t *testing.T) {
 }
 
 func TestALongMarkdownPlanFitsACommentAndKeepsItsSummary(t *testing.T) {
-	plan := &engine.Plan{Environment: "big"}
+	report := &plan.Report{Environment: "big"}
 	for i := range 1000 {
-		plan.Nodes = append(plan.Nodes, &engine.NodePlan{Name: fmt.Sprint("n", i), Action: nodes.Create, Notes: []string{strings.Repeat("x", 200)}})
+		report.Nodes = append(report.Nodes, &plan.NodeReport{Name: fmt.Sprint("n", i), Action: nodes.Create, Notes: []string{strings.Repeat("x", 200)}})
 	}
-	plan.Nodes = append(plan.Nodes, &engine.NodePlan{Name: "last", Action: nodes.Delete, Destructive: true})
-	got := planMarkdown(t, plan)
+	report.Nodes = append(report.Nodes, &plan.NodeReport{Name: "last", Action: nodes.Delete, Destructive: true})
+	got := planMarkdown(t, report)
 	if len(got) > 65536 || !strings.Contains(got, "last: the whole node is deleted") || !strings.Contains(got, "left out") {
 		t.Errorf("%d bytes, beginning %q", len(got), got[:300])
 	}
@@ -167,11 +168,11 @@ func TestALongMarkdownPlanFitsACommentAndKeepsItsSummary(t *testing.T) {
 
 func TestStatusIsATable(t *testing.T) {
 	golden(t, "status.txt", written(t, func(w io.Writer) error {
-		return WriteStatus(w, []engine.NodeStatus{
-			{Name: "network", Kind: "terraform", Health: engine.IsHealthy},
-			{Name: "日本語", Kind: "kudo", Health: engine.IsUnhealthy, Message: "2 of 3 pods ready\nzk-2 is pending"},
-			{Name: "new", Kind: "helm", Health: engine.IsAbsent},
-			{Name: "old", Kind: "helm", Health: engine.IsHealthy, Orphan: true},
+		return WriteStatus(w, []event.Status{
+			{Name: "network", Kind: "terraform", Health: event.IsHealthy},
+			{Name: "日本語", Kind: "kudo", Health: event.IsUnhealthy, Message: "2 of 3 pods ready\nzk-2 is pending"},
+			{Name: "new", Kind: "helm", Health: event.IsAbsent},
+			{Name: "old", Kind: "helm", Health: event.IsHealthy, Orphan: true},
 		}, Terminal{})
 	}))
 }

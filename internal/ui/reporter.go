@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
 )
 
 const (
@@ -66,31 +66,31 @@ func start(stdout, stderr io.Writer, opts Options, terminal Terminal) *Reporter 
 }
 
 // Event takes in one event, and returns without waiting for it to be written.
-func (r *Reporter) Event(event engine.Event) {
+func (r *Reporter) Event(e event.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.run.began.IsZero() && !r.opts.JSON {
 		r.backlog = append(r.backlog, "") // Sets the run apart from the plan above it.
 	}
 	repeated := false
-	if event.Event == engine.Progress {
-		repeated = r.run.task(event).message == event.Message
+	if e.Event == event.Progress {
+		repeated = r.run.task(e).message == e.Message
 	}
-	t := r.run.record(event)
+	t := r.run.record(e)
 	if r.opts.JSON {
-		r.jsonLines = append(r.jsonLines, jsonLine(event)...)
+		r.jsonLines = append(r.jsonLines, jsonLine(e)...)
 	}
 	switch {
-	case event.Event == engine.Warning:
-		r.backlog = append(r.backlog, warningLine(event, r.terminal))
+	case e.Event == event.Warning:
+		r.backlog = append(r.backlog, warningLine(e, r.terminal))
 	case r.opts.JSON || repeated || t == nil:
 	case r.terminal.Live:
-		if t.done() && t.reason != engine.Interrupted {
-			r.backlog = append(r.backlog, r.run.row(t, event.Time, r.terminal))
+		if t.done() && t.reason != event.Interrupted {
+			r.backlog = append(r.backlog, r.run.row(t, e.Time, r.terminal))
 		}
 		return // The next frame is soon enough.
 	default:
-		if line := plainLine(event, t, r.terminal); line != "" {
+		if line := plainLine(e, t, r.terminal); line != "" {
 			r.backlog = append(r.backlog, line)
 		}
 	}
@@ -212,11 +212,11 @@ func write(w io.Writer, text string) {
 }
 
 // jsonLine gives the time a fixed width, so that times sort as text.
-func jsonLine(event engine.Event) []byte {
-	type fields engine.Event
+func jsonLine(e event.Event) []byte {
+	type fields event.Event
 	line, _ := json.Marshal(struct { // Strings and booleans always encode.
 		Time string `json:"time"`
 		fields
-	}{event.Time.UTC().Format("2006-01-02T15:04:05.000000000Z07:00"), fields(event)})
+	}{e.Time.UTC().Format("2006-01-02T15:04:05.000000000Z07:00"), fields(e)})
 	return append(line, '\n')
 }

@@ -10,38 +10,38 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
 func at(second int) time.Time { return time.Date(2026, 1, 2, 3, 4, second, 0, time.UTC) }
 
 // failingRun has 12 events before anything fails.
-func failingRun() []engine.Event {
-	return []engine.Event{
-		{Time: at(0), Node: "network", Event: engine.Queued, Action: nodes.Create},
-		{Time: at(0), Node: "dns", Event: engine.Queued, Action: nodes.None},
-		{Time: at(0), Node: "zookeeper", Event: engine.Queued, Action: nodes.Update, Needs: []string{"dns", "network"}},
-		{Time: at(0), Node: "kafka", Event: engine.Queued, Action: nodes.Deferred, Needs: []string{"network", "zookeeper"}},
-		{Time: at(0), Node: "dns", Event: engine.Checking},
-		{Time: at(0), Node: "network", Event: engine.Started},
-		{Time: at(1), Node: "dns", Event: engine.Unchanged},
-		{Time: at(20), Node: "network", Event: engine.Healthy},
-		{Time: at(20), Node: "zookeeper", Event: engine.Started},
-		{Time: at(21), Node: "zookeeper", Event: engine.Applied},
-		{Time: at(22), Node: "zookeeper", Event: engine.Progress, Message: "step deploy: 3/5 pods ready"},
-		{Time: at(23), Node: "zookeeper", Event: engine.Progress, Message: "step deploy: 3/5 pods ready"},
-		{Time: at(30), Node: "zookeeper", Event: engine.Warning, Message: "zk-4 is \x1b[31mpending"},
-		{Time: at(95), Node: "zookeeper", Event: engine.Failed, Message: "zookeeper: the plan failed\nno quota", Log: "logs/zookeeper.log"},
-		{Time: at(95), Node: "kafka", Event: engine.Skipped, Reason: engine.UpstreamFailed, Message: "zookeeper failed"},
+func failingRun() []event.Event {
+	return []event.Event{
+		{Time: at(0), Node: "network", Event: event.Queued, Action: nodes.Create},
+		{Time: at(0), Node: "dns", Event: event.Queued, Action: nodes.None},
+		{Time: at(0), Node: "zookeeper", Event: event.Queued, Action: nodes.Update, Needs: []string{"dns", "network"}},
+		{Time: at(0), Node: "kafka", Event: event.Queued, Action: nodes.Deferred, Needs: []string{"network", "zookeeper"}},
+		{Time: at(0), Node: "dns", Event: event.Checking},
+		{Time: at(0), Node: "network", Event: event.Started},
+		{Time: at(1), Node: "dns", Event: event.Unchanged},
+		{Time: at(20), Node: "network", Event: event.Healthy},
+		{Time: at(20), Node: "zookeeper", Event: event.Started},
+		{Time: at(21), Node: "zookeeper", Event: event.Applied},
+		{Time: at(22), Node: "zookeeper", Event: event.Progress, Message: "step deploy: 3/5 pods ready"},
+		{Time: at(23), Node: "zookeeper", Event: event.Progress, Message: "step deploy: 3/5 pods ready"},
+		{Time: at(30), Node: "zookeeper", Event: event.Warning, Message: "zk-4 is \x1b[31mpending"},
+		{Time: at(95), Node: "zookeeper", Event: event.Failed, Message: "zookeeper: the plan failed\nno quota", Log: "logs/zookeeper.log"},
+		{Time: at(95), Node: "kafka", Event: event.Skipped, Reason: event.UpstreamFailed, Message: "zookeeper failed"},
 	}
 }
 
-func report(opts Options, events []engine.Event) (stdout, stderr string) {
+func report(opts Options, events []event.Event) (stdout, stderr string) {
 	var out, errs strings.Builder
 	r := NewReporter(&out, &errs, opts)
-	for _, event := range events {
-		r.Event(event)
+	for _, e := range events {
+		r.Event(e)
 	}
 	r.Close()
 	r.Close()
@@ -57,13 +57,13 @@ func TestAFailedRunEndsWithItsCauseLogAndNextCommand(t *testing.T) {
 }
 
 func TestAReplacedNodeAndItsOldObjectAreCountedApart(t *testing.T) {
-	stdout, stderr := report(Options{Continue: "again"}, []engine.Event{
-		{Time: at(0), Node: "db", Event: engine.Queued, Action: nodes.Replace},
-		{Time: at(0), Node: "db", Event: engine.Queued, Action: nodes.Delete, Retired: true, Needs: []string{"db"}},
-		{Time: at(0), Node: "db", Event: engine.Started},
-		{Time: at(2), Node: "db", Event: engine.Healthy},
-		{Time: at(2), Node: "db", Event: engine.Started, Retired: true},
-		{Time: at(3), Node: "db", Event: engine.Deleted, Retired: true},
+	stdout, stderr := report(Options{Continue: "again"}, []event.Event{
+		{Time: at(0), Node: "db", Event: event.Queued, Action: nodes.Replace},
+		{Time: at(0), Node: "db", Event: event.Queued, Action: nodes.Delete, Deposed: true, Needs: []string{"db"}},
+		{Time: at(0), Node: "db", Event: event.Started},
+		{Time: at(2), Node: "db", Event: event.Healthy},
+		{Time: at(2), Node: "db", Event: event.Started, Deposed: true},
+		{Time: at(3), Node: "db", Event: event.Deleted, Deposed: true},
 	})
 	if stdout != "Done in 3.0s: 1 replaced, 1 deleted.\n" || !strings.Contains(stderr, "db (2.0s) → db (old) (1.0s)") || strings.Contains(stderr, "again") {
 		t.Errorf("got %q and %q", stdout, stderr)
@@ -86,7 +86,7 @@ func TestAStuckOrClosedOutputDoesNotHoldUpTheRun(t *testing.T) {
 	reader, writer := io.Pipe()
 	r := NewReporter(writer, writer, Options{JSON: true})
 	for range 1000 {
-		r.Event(engine.Event{Time: at(0), Node: "a", Event: engine.Started})
+		r.Event(event.Event{Time: at(0), Node: "a", Event: event.Started})
 	}
 	if got := r.Running(); !slices.Equal(got, []string{"a"}) {
 		t.Errorf("running: %q", got)
@@ -126,8 +126,8 @@ func TestPlainOutputGivesASignOfLife(t *testing.T) {
 		var stderr recorder
 		r := NewReporter(io.Discard, &stderr, Options{})
 		defer r.Close()
-		r.Event(engine.Event{Time: time.Now(), Node: "k8s", Event: engine.Started, Action: nodes.Update})
-		r.Event(engine.Event{Time: time.Now(), Node: "k8s", Event: engine.Progress, Message: "rolling workers"})
+		r.Event(event.Event{Time: time.Now(), Node: "k8s", Event: event.Started, Action: nodes.Update})
+		r.Event(event.Event{Time: time.Now(), Node: "k8s", Event: event.Progress, Message: "rolling workers"})
 		if got := stderr.after(quietLimit - time.Second); got != "\nk8s: updating\nk8s: rolling workers\n" {
 			t.Errorf("at first: %q", got)
 		}
@@ -142,7 +142,7 @@ func TestAPauseKeepsOffTheTerminalAndLosesNothing(t *testing.T) {
 		var stderr recorder
 		r := start(io.Discard, &stderr, Options{}, Terminal{Live: true, fd: -1})
 		defer r.Close()
-		r.Event(engine.Event{Time: time.Now(), Node: "a", Event: engine.Started, Action: nodes.Create})
+		r.Event(event.Event{Time: time.Now(), Node: "a", Event: event.Started, Action: nodes.Create})
 		if got := stderr.after(time.Second); !strings.Contains(got, "creating") {
 			t.Errorf("no live view: %q", got)
 		}
@@ -150,7 +150,7 @@ func TestAPauseKeepsOffTheTerminalAndLosesNothing(t *testing.T) {
 			if got := stderr.after(0); !strings.Contains(got, eraseBelow) || strings.Contains(got, "creating") {
 				t.Errorf("the view was not cleared: %q", got)
 			}
-			r.Event(engine.Event{Time: time.Now(), Node: "a", Event: engine.Healthy})
+			r.Event(event.Event{Time: time.Now(), Node: "a", Event: event.Healthy})
 			r.Pause(func() {})
 			if got := stderr.after(time.Minute); got != "" {
 				t.Errorf("written during a pause: %q", got)
@@ -164,8 +164,8 @@ func TestAPauseKeepsOffTheTerminalAndLosesNothing(t *testing.T) {
 
 func TestTheViewShowsStepsAndWhatIsAwaited(t *testing.T) {
 	var r run
-	for _, event := range failingRun()[:12] {
-		r.record(event)
+	for _, e := range failingRun()[:12] {
+		r.record(e)
 	}
 	golden(t, "view.txt", strings.Join(r.view(at(32), 80, 24, Terminal{}), "\n")+"\n")
 }
@@ -174,9 +174,9 @@ func TestTheViewFitsEveryTerminal(t *testing.T) {
 	var r run
 	for i := range 60 {
 		name := fmt.Sprint(strings.Repeat("日本", i%20), "\n", i)
-		r.record(engine.Event{Time: at(0), Node: name, Event: engine.Queued})
+		r.record(event.Event{Time: at(0), Node: name, Event: event.Queued})
 		if i >= 50 {
-			r.record(engine.Event{Time: at(0), Node: name, Event: engine.Started, Message: strings.Repeat("語\t", 90) + "\nmore"})
+			r.record(event.Event{Time: at(0), Node: name, Event: event.Started, Message: strings.Repeat("語\t", 90) + "\nmore"})
 		}
 	}
 	for _, columns := range []int{1, 2, 9, 40, 80, 200} {
@@ -199,7 +199,7 @@ func TestTheViewFitsEveryTerminal(t *testing.T) {
 }
 
 func TestAnInterruptedRunSaysSoAndHowToContinue(t *testing.T) {
-	events := append(failingRun()[:8], engine.Event{Time: at(21), Node: "zookeeper", Event: engine.Skipped, Reason: engine.Interrupted})
+	events := append(failingRun()[:8], event.Event{Time: at(21), Node: "zookeeper", Event: event.Skipped, Reason: event.Interrupted})
 	stdout, stderr := report(Options{Continue: "again"}, events)
 	if stdout != "Interrupted after 21s: 1 created, 1 unchanged, 1 skipped, 1 unfinished.\n" || !strings.HasSuffix(stderr, "To continue: again\n") {
 		t.Errorf("got %q and %q", stdout, stderr)
@@ -207,7 +207,7 @@ func TestAnInterruptedRunSaysSoAndHowToContinue(t *testing.T) {
 }
 
 func TestALongCriticalPathKeepsItsSlowestNodes(t *testing.T) {
-	var events []engine.Event
+	var events []event.Event
 	now := 0
 	for i := range 30 {
 		name, took := fmt.Sprint("n", i), 1
@@ -215,8 +215,8 @@ func TestALongCriticalPathKeepsItsSlowestNodes(t *testing.T) {
 			took = 10
 		}
 		events = append(events,
-			engine.Event{Time: at(now), Node: name, Event: engine.Started, Needs: []string{fmt.Sprint("n", i-1)}},
-			engine.Event{Time: at(now + took), Node: name, Event: engine.Healthy})
+			event.Event{Time: at(now), Node: name, Event: event.Started, Needs: []string{fmt.Sprint("n", i-1)}},
+			event.Event{Time: at(now + took), Node: name, Event: event.Healthy})
 		now += took
 	}
 	_, stderr := report(Options{}, events)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -21,64 +21,64 @@ type run struct {
 // A task is one node, or the old object of a replaced node.
 type task struct {
 	name, kind string
-	retired    bool
+	deposed    bool
 	action     nodes.Action
 	needs      []string
 
 	// state is the last event that was not progress or a warning.
-	state        engine.EventType
-	reason       engine.SkipReason
+	state        event.Type
+	reason       event.SkipReason
 	message, log string
 	wrote        bool
 	began, ended time.Time
 }
 
 // record takes in an event and returns the task that it concerns, if it changes one.
-func (r *run) record(event engine.Event) *task {
+func (r *run) record(e event.Event) *task {
 	if r.began.IsZero() {
-		r.began = event.Time
+		r.began = e.Time
 	}
-	r.latest = event.Time
-	if event.Event == engine.Warning {
+	r.latest = e.Time
+	if e.Event == event.Warning {
 		return nil
 	}
-	t := r.task(event)
-	if t.done() && event.Event == engine.Progress {
+	t := r.task(e)
+	if t.done() && e.Event == event.Progress {
 		return nil
 	}
-	if event.Action != "" {
-		t.action = event.Action
+	if e.Action != "" {
+		t.action = e.Action
 	}
-	if event.Needs != nil {
-		t.needs = event.Needs
+	if e.Needs != nil {
+		t.needs = e.Needs
 	}
-	if event.Log != "" {
-		t.log = nearby(event.Log)
+	if e.Log != "" {
+		t.log = nearby(e.Log)
 	}
-	t.message, t.reason = event.Message, event.Reason
-	if event.Event != engine.Progress {
-		t.state = event.Event
+	t.message, t.reason = e.Message, e.Reason
+	if e.Event != event.Progress {
+		t.state = e.Event
 	}
-	t.wrote = t.wrote || t.state == engine.Started
+	t.wrote = t.wrote || t.state == event.Started
 	if t.began.IsZero() && (t.running() || t.done()) {
-		t.began = event.Time
+		t.began = e.Time
 	}
 	if t.done() {
-		t.ended = event.Time
+		t.ended = e.Time
 	}
 	return t
 }
 
-func (r *run) task(event engine.Event) *task {
-	for _, t := range r.byName[event.Node] {
-		if t.retired == event.Retired {
+func (r *run) task(e event.Event) *task {
+	for _, t := range r.byName[e.Node] {
+		if t.deposed == e.Deposed {
 			return t
 		}
 	}
 	if r.byName == nil {
 		r.byName = map[string][]*task{}
 	}
-	t := &task{name: event.Node, kind: event.Kind, retired: event.Retired, state: engine.Queued}
+	t := &task{name: e.Node, kind: e.Kind, deposed: e.Deposed, state: event.Queued}
 	r.tasks = append(r.tasks, t)
 	r.nameWidth = max(r.nameWidth, Width(t.label()))
 	r.byName[t.name] = append(r.byName[t.name], t)
@@ -96,12 +96,12 @@ func (r *run) where(keep func(*task) bool) []*task {
 }
 
 func (r *run) failures() []*task {
-	return r.where(func(t *task) bool { return t.state == engine.Failed })
+	return r.where(func(t *task) bool { return t.state == event.Failed })
 }
 
 // waitsFor says what holds back a task that is not running.
 func (r *run) waitsFor(t *task) string {
-	if t.state == engine.Waiting && t.message != "" {
+	if t.state == event.Waiting && t.message != "" {
 		return firstLine(t.message)
 	}
 	var names []string
@@ -120,7 +120,7 @@ func (r *run) waitsFor(t *task) string {
 func (r *run) need(t *task, name string) *task {
 	var found *task
 	for _, other := range r.byName[name] {
-		if other != t && (found == nil || other.retired == t.retired) {
+		if other != t && (found == nil || other.deposed == t.deposed) {
 			found = other
 		}
 	}
@@ -134,7 +134,7 @@ func (r *run) criticalPath() []*task {
 	for {
 		var last *task
 		for _, t := range candidates {
-			if t != nil && t.done() && t.state != engine.Skipped && !slices.Contains(path, t) &&
+			if t != nil && t.done() && t.state != event.Skipped && !slices.Contains(path, t) &&
 				(last == nil || !t.ended.Before(last.ended)) {
 				last = t
 			}
@@ -150,16 +150,16 @@ func (r *run) criticalPath() []*task {
 	}
 }
 
-func (t *task) waiting() bool { return t.state == engine.Queued || t.state == engine.Waiting }
+func (t *task) waiting() bool { return t.state == event.Queued || t.state == event.Waiting }
 
 func (t *task) running() bool {
-	return t.state == engine.Checking || t.state == engine.Started || t.state == engine.Applied
+	return t.state == event.Checking || t.state == event.Started || t.state == event.Applied
 }
 
 func (t *task) done() bool { return !t.waiting() && !t.running() }
 
 func (t *task) label() string {
-	if t.retired {
+	if t.deposed {
 		return Line(t.name) + " (old)"
 	}
 	return Line(t.name)
@@ -186,11 +186,11 @@ func (t *task) word() string {
 	switch {
 	case t.waiting():
 		return "waiting"
-	case t.state == engine.Started:
+	case t.state == event.Started:
 		return stem + "ing"
-	case t.state == engine.Applied:
+	case t.state == event.Applied:
 		return "settling"
-	case t.state == engine.Healthy && t.wrote:
+	case t.state == event.Healthy && t.wrote:
 		return stem + "ed"
 	default:
 		return string(t.state)
@@ -202,7 +202,7 @@ func (t *task) whySkipped() string {
 	if t.message != "" {
 		return firstLine(t.message)
 	}
-	if t.reason == engine.NotPruned {
+	if t.reason == event.NotPruned {
 		return "needs --prune"
 	}
 	return string(t.reason)

@@ -5,11 +5,11 @@ import (
 	"io"
 	"strings"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
 )
 
 // WriteStatus shows each node's live health as a table.
-func WriteStatus(w io.Writer, statuses []engine.NodeStatus, t Terminal) error {
+func WriteStatus(w io.Writer, statuses []event.Status, t Terminal) error {
 	if len(statuses) == 0 {
 		_, err := io.WriteString(w, "No nodes.\n")
 		return err
@@ -36,11 +36,11 @@ func WriteStatus(w io.Writer, statuses []engine.NodeStatus, t Terminal) error {
 	return err
 }
 
-func healthStyle(health engine.Health) Style {
+func healthStyle(health event.Health) Style {
 	switch health {
-	case engine.IsHealthy:
+	case event.IsHealthy:
 		return Green
-	case engine.IsUnhealthy:
+	case event.IsUnhealthy:
 		return Alarm
 	default:
 		return Yellow

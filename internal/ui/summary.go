@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrate/orchestrate/internal/engine"
+	"github.com/orchestrate/orchestrate/internal/event"
 )
 
 // details is the part of the closing summary that goes to stderr.
@@ -54,8 +54,8 @@ func (r *run) hops(path []*task) string {
 
 func (r *run) outcome() (failed, interrupted bool) {
 	for _, t := range r.tasks {
-		failed = failed || t.state == engine.Failed
-		interrupted = interrupted || !t.done() || t.reason == engine.Interrupted
+		failed = failed || t.state == event.Failed
+		interrupted = interrupted || !t.done() || t.reason == event.Interrupted
 	}
 	return failed, interrupted
 }

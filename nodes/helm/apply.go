@@ -2,21 +2,16 @@ package helm
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
-	"sort"
-	"strings"
 	"time"
 
 	"helm.sh/helm/v4/pkg/action"
 	helmkube "helm.sh/helm/v4/pkg/kube"
-	releasecommon "helm.sh/helm/v4/pkg/release/common"
-	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
-	"k8s.io/apimachinery/pkg/api/meta"
+	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kube/kind"
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -27,218 +22,135 @@ const (
 	noTimeout = 365 * 24 * time.Hour
 )
 
+// Apply has Helm make a revision, or repairs the objects of the present one.
 func (d driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan) error {
-	w, _ := plan.Private.(*work)
-	s := w.site(req)
-	if err := w.confirm(ctx, s); err != nil {
+	w, err := kind.Private[work](plan)
+	if err != nil {
 		return err
 	}
-	if err := w.crds.In(s.set()).Apply(ctx); err != nil {
+	rc := w.client(req)
+	if err := w.confirm(ctx, rc); err != nil {
+		return err
+	}
+	w.noteHealthy(ctx, rc)
+	if err := w.crds.Under(req).Write(ctx); err != nil {
 		return err
 	}
 	if w.relabel {
-		last := w.past.last()
-		maps.Copy(last.Labels, w.labels(s, last.Version))
-		if err := s.storage().Update(last); err != nil {
-			return fmt.Errorf("labelling %s: %w", s, err)
+		if err := rc.label(ctx, w.revision, w.labels(rc, w.revision)); err != nil {
+			return err
 		}
 	}
-	var err error
 	if w.revise {
-		err = w.makeRevision(ctx, s)
-	} else {
-		// Drift is repaired from the stored revision: a new one would run the
-		// hooks again, and replace whatever the chart generates.
-		err = w.objects.In(s.set()).Apply(ctx)
+		if err := w.makeRevision(ctx, rc); err != nil {
+			return w.rollBack(ctx, rc, err)
+		}
+		return kind.Save(req, w.written())
 	}
-	if err != nil {
+	// Drift is repaired from the stored revision: a new one would run the
+	// hooks again, and replace whatever the chart generates.
+	if err := w.objects.Under(req).Write(ctx); err != nil {
 		return err
 	}
-	applied, err := json.Marshal(w.after)
-	if err != nil {
-		return err
-	}
-	return req.Save(applied)
+	w.after.Objects = w.objects.After()
+	return kind.Save(req, w.written())
+}
+
+// written is the memo between writing and pruning. An object that only the plan's
+// rendering had stays listed, for the next plan to prune.
+func (w *work) written() memo {
+	m := w.after
+	m.Objects = slices.Concat(m.Objects, objects.Except(append(w.objects.Leaving(), w.objects.Existing()...), m.Objects))
+	return m
 }
 
 // confirm checks that the release is still as it was planned.
-func (w *work) confirm(ctx context.Context, s *site) error {
-	if err := w.target.Confirm(ctx, s.req, w.target.Identity); err != nil {
+func (w *work) confirm(ctx context.Context, rc *releaseClient) error {
+	if err := rc.cluster.Confirm(ctx, rc.req, w.target.Header.Cluster); err != nil {
 		return err
 	}
-	now, err := s.history()
+	now, err := rc.history(ctx)
 	if err != nil {
 		return err
 	}
-	if was, is := w.past.last(), now.last(); (was == nil) != (is == nil) || is != nil && (is.Version != was.Version || is.Info.Status != was.Info.Status) {
-		return fmt.Errorf("%s changed since it was planned: run the command again", s)
+	was, is := w.past.last(), now.last()
+	if (was == nil) != (is == nil) || is != nil && (is.Version != was.Version || is.Info.Status != was.Info.Status) {
+		return fmt.Errorf("%s changed since it was planned: run the command again", rc)
 	}
 	return nil
 }
 
-func (w *work) makeRevision(ctx context.Context, s *site) error {
-	plan := w.objects.In(s.set())
-	if err := s.cluster.EnsureNamespace(ctx, s.req, s.namespace); err != nil {
+func (w *work) makeRevision(ctx context.Context, rc *releaseClient) error {
+	plan := w.objects.Under(rc.req)
+	if err := rc.cluster.EnsureNamespace(ctx, rc.req, rc.namespace); err != nil {
 		return err
 	}
 	if err := plan.CreateNamespaces(ctx); err != nil {
 		return err
 	}
-	if err := s.unblock(w.past); err != nil {
+	if err := rc.unblock(ctx, w.past); err != nil {
 		return err
 	}
-	s.req.Progress(fmt.Sprintf("making revision %d of %s", w.revision, s))
-	if err := w.runHelm(ctx, s); err != nil {
-		return kube.Because(fmt.Errorf("revision %d: %s", w.revision, objects.Mask(err.Error(), w.rendered.objects...)), err)
+	rc.req.Progress(fmt.Sprintf("making revision %d of %s", w.revision, rc))
+	plan.Vetted = len(w.past) == 0 // An install first looks for each of its objects.
+	g := newGuard(rc, w.hooks.destroyed)
+	w.made = g.made
+	g.write = func(all []*objects.Object) (err error) {
+		w.rendered.markSecrets(all)
+		g.written, err = plan.WriteInstead(ctx, all, g.lastHook.Name != "")
+		g.lastHook = kube.Ref{}
+		return err
 	}
-	now, err := s.history()
+	if err := w.runHelm(ctx, rc, g); err != nil {
+		message := objects.Mask(g.explain(ctx, err).Error(), slices.Concat(w.rendered.objects, hookObjects(w.rendered.hooks))...)
+		return kube.Because(fmt.Errorf("revision %d: %s", w.revision, message), err)
+	}
+	stored, err := rc.storage().Get(rc.name, w.revision)
 	if err != nil {
-		return err
+		return fmt.Errorf("reading revision %d of %s: %w", w.revision, rc, err)
 	}
-	if !now.isDeployed() { // The SDK only logs a failure to record an install.
+	revision, ok := stored.(*release.Release)
+	if !ok || !(history{revision}).isDeployed() { // The SDK only logs a failure to record an install.
 		return fmt.Errorf("revision %d was not recorded as deployed: run the command again", w.revision)
 	}
-	made, err := s.storedObjects(now.last())
+	made, err := rc.storedObjects(ctx, revision)
 	if err != nil {
 		return err
 	}
-	w.markSecrets(s, made)
-	w.after.Objects = entriesOf(made, nil)
-	// Helm prunes against the last good revision, and misses what failed ones made.
-	return plan.Prune(ctx)
+	w.after.Objects, w.after.Patched = entriesOf(made, g.written), w.revision
+	return rc.notePatched(ctx, revision, made, w.after.Objects)
 }
 
 // runHelm leaves waiting to Await, except for hooks. The SDK gets the context
 // only for its waits: given it outright, it would return early and go on writing.
-func (w *work) runHelm(ctx context.Context, s *site) error {
-	config, err := s.configuration()
+func (w *work) runHelm(ctx context.Context, rc *releaseClient, g *guard) error {
+	config, err := rc.configuration(ctx, g)
 	if err != nil {
 		return err
 	}
+	config.Capabilities = w.capabilities
 	loaded, err := w.chart.load()
 	if err != nil {
 		return err
 	}
 	if _, installed := w.past.inEffect(); installed {
 		upgrade := action.NewUpgrade(config)
-		upgrade.Namespace, upgrade.Labels, upgrade.MaxHistory = s.namespace, w.labels(s, w.revision), maxHistory
-		upgrade.ResetValues, upgrade.ServerSideApply, upgrade.ForceConflicts = true, "true", true
+		upgrade.Namespace, upgrade.Labels, upgrade.MaxHistory = rc.namespace, w.labels(rc, w.revision), maxHistory
+		upgrade.ResetValues, upgrade.ServerSideApply = true, "auto"
 		upgrade.WaitStrategy, upgrade.WaitOptions, upgrade.Timeout = helmkube.HookOnlyStrategy, waitOptions(ctx), noTimeout
 		upgrade.DisableOpenAPIValidation = true // The server validates.
-		_, err = upgrade.RunWithContext(context.WithoutCancel(ctx), s.name, loaded, valuesOf(s.req))
+		_, err = upgrade.RunWithContext(context.WithoutCancel(ctx), rc.name, loaded, w.values.merged())
 		return err
 	}
 	// A release that never succeeded is installed again, so that its install hooks run.
-	config.Releases.MaxHistory = maxHistory
+	if len(w.past) > 0 {
+		config.Releases.MaxHistory = maxHistory
+	}
 	install := action.NewInstall(config)
-	install.ReleaseName, install.Namespace, install.Labels = s.name, s.namespace, w.labels(s, w.revision)
-	install.Replace, install.SkipCRDs, install.ForceConflicts = true, true, true
+	install.ReleaseName, install.Namespace, install.Labels = rc.name, rc.namespace, w.labels(rc, w.revision)
+	install.Replace, install.SkipCRDs, install.ServerSideApply = true, true, !w.past.isClientSide()
 	install.WaitStrategy, install.WaitOptions, install.Timeout = helmkube.HookOnlyStrategy, waitOptions(ctx), noTimeout
 	install.DisableOpenAPIValidation = true
-	_, err = install.RunWithContext(context.WithoutCancel(ctx), loaded, valuesOf(s.req))
+	_, err = install.RunWithContext(context.WithoutCancel(ctx), loaded, w.values.merged())
 	return err
-}
-
-// unblock mends the two things that make Helm refuse a release for good: an
-// operation that never ended, and objects of a kind that is no longer served.
-func (s *site) unblock(past history) error {
-	revisions, _ := past.inEffect()
-	for _, revision := range revisions {
-		manifest, changed, err := s.withoutUnserved(revision.Manifest)
-		if err != nil {
-			return err
-		}
-		revision.Manifest = manifest
-		if status := revision.Info.Status; status != releasecommon.StatusDeployed && status != releasecommon.StatusFailed && revision == past.last() {
-			revision.SetStatus(releasecommon.StatusFailed, "Interrupted while "+status.String())
-			changed = true
-		}
-		if !changed {
-			continue
-		}
-		if err := s.storage().Update(revision); err != nil {
-			return fmt.Errorf("updating revision %d of %s: %w", revision.Version, s, err)
-		}
-	}
-	return nil
-}
-
-func (s *site) withoutUnserved(manifest string) (kept string, changed bool, err error) {
-	documents := releaseutil.SplitManifests(manifest)
-	names := slices.Collect(maps.Keys(documents))
-	sort.Sort(releaseutil.BySplitManifestsOrder(names))
-	var out strings.Builder
-	for _, name := range names {
-		found, err := objects.Parse(strings.NewReader(documents[name]))
-		if err == nil && len(found) == 1 {
-			gvk := found[0].GroupVersionKind()
-			_, err = s.cluster.Mapper.RESTMapping(gvk.GroupKind(), gvk.Version)
-		}
-		switch {
-		case meta.IsNoMatchError(err):
-			changed = true
-		case err != nil:
-			return "", false, err
-		default:
-			out.WriteString("---\n" + documents[name] + "\n")
-		}
-	}
-	if !changed {
-		return manifest, false, nil
-	}
-	return out.String(), true, nil
-}
-
-func (d driver) Delete(ctx context.Context, req *nodes.Request) error {
-	s, recorded, err := d.openRecorded(ctx, req)
-	if s == nil {
-		return err
-	}
-	past, err := s.history()
-	if err != nil {
-		return err
-	}
-	if ours, _ := s.owned(past); past.exists() && !ours {
-		req.Progress(fmt.Sprintf("leaving %s, which is not this node's", s))
-		return nil
-	}
-	if err := s.refuseBusy(past.last()); err != nil {
-		return err
-	}
-	// Helm forgets a release even if its objects outlast the wait, so they are recorded first.
-	revisions, _ := past.inEffect()
-	if recorded.Objects, err = s.inventory(recorded.Objects, revisions); err != nil {
-		return err
-	}
-	if err := s.set().AwaitVacancy(ctx, recorded.Objects); err != nil {
-		return err
-	}
-	text, err := json.Marshal(recorded)
-	if err == nil {
-		err = req.Save(text)
-	}
-	if err == nil && len(past) > 0 {
-		err = s.uninstall(ctx, past)
-	}
-	if err != nil {
-		return err
-	}
-	return s.set().Delete(ctx, recorded.Objects)
-}
-
-func (s *site) uninstall(ctx context.Context, past history) error {
-	config, err := s.configuration()
-	if err == nil {
-		err = s.unblock(past)
-	}
-	if err != nil {
-		return err
-	}
-	s.req.Progress("uninstalling " + s.String())
-	uninstall := action.NewUninstall(config)
-	uninstall.WaitStrategy, uninstall.WaitOptions, uninstall.Timeout = helmkube.HookOnlyStrategy, waitOptions(ctx), noTimeout
-	if _, err := uninstall.Run(s.name); err != nil {
-		return fmt.Errorf("uninstalling %s: %w", s, err)
-	}
-	return nil
 }

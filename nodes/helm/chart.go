@@ -19,6 +19,7 @@ import (
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/localfs"
+	"github.com/orchestrate/orchestrate/internal/planfile"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -27,36 +28,64 @@ import (
 type chartFiles struct {
 	files    []*common.File
 	metadata *chart.Metadata
+	// missing are the dependencies of a local chart that have yet to be downloaded.
+	missing []source
 }
 
 func loadLocal(dir, name string) (*chartFiles, error) {
+	files, err := loadNested(dir, name, 0)
+	if err != nil {
+		return nil, err
+	}
+	return files, files.checkInstallable(name)
+}
+
+func loadNested(dir, name string, depth int) (*chartFiles, error) {
 	path := localfs.Resolve(dir, name)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil, refuseChart("chart %s does not exist; for a chart in a repository, write chart: {repo: URL, name: NAME}", name)
 	}
 	loaded, err := loader.Load(path)
-	return checkChart(name, loaded, err)
+	// Even a load that fails, as on a plan among the subcharts, has read the files.
+	isPlan := func(file *common.File) bool { return planfile.Is(file.Data) }
+	if loaded != nil && slices.ContainsFunc(loaded.Raw, isPlan) {
+		loaded, err = (&chartFiles{files: slices.DeleteFunc(loaded.Raw, isPlan)}).load()
+	}
+	var files *chartFiles
+	if err == nil {
+		files = filesOf(loaded)
+		err = files.gather(loaded, path, depth)
+	}
+	if err != nil {
+		return nil, refuseChart("chart %s: %v", name, err)
+	}
+	return files, nil
 }
 
 func loadArchive(name string, content []byte) (*chartFiles, error) {
 	loaded, err := loader.LoadArchive(bytes.NewReader(content))
-	return checkChart(name, loaded, err)
-}
-
-func checkChart(name string, loaded *chart.Chart, err error) (*chartFiles, error) {
 	if err != nil {
 		return nil, refuseChart("chart %s: %v", name, err)
 	}
-	if loaded.Metadata.Type == "library" {
-		return nil, refuseChart("chart %s is a library, which cannot be installed", name)
-	}
 	for _, needed := range loaded.Metadata.Dependencies {
 		if !slices.ContainsFunc(loaded.Dependencies(), func(c *chart.Chart) bool { return c.Name() == needed.Name }) {
-			return nil, refuseChart("chart %s lacks its dependency %s: run `helm dependency build` on it", name, needed.Name)
+			return nil, refuseChart("chart %s was packaged without its dependency %s", name, needed.Name)
 		}
 	}
-	files := slices.SortedFunc(slices.Values(loaded.Raw), func(a, b *common.File) int { return strings.Compare(a.Name, b.Name) })
-	return &chartFiles{files, loaded.Metadata}, nil
+	files := filesOf(loaded)
+	return files, files.checkInstallable(name)
+}
+
+func filesOf(loaded *chart.Chart) *chartFiles {
+	byName := func(a, b *common.File) int { return strings.Compare(a.Name, b.Name) }
+	return &chartFiles{files: slices.SortedFunc(slices.Values(loaded.Raw), byName), metadata: loaded.Metadata}
+}
+
+func (c *chartFiles) checkInstallable(name string) error {
+	if c.metadata.Type == "library" {
+		return refuseChart("chart %s is a library, which cannot be installed", name)
+	}
+	return nil
 }
 
 func (c *chartFiles) load() (*chart.Chart, error) {
@@ -89,13 +118,14 @@ func digestFiles(files []*common.File) string {
 
 // checkValues applies the chart's values.schema.json, unless a schema refers to
 // one elsewhere, which Helm would download.
-func (c *chartFiles) checkValues(values map[string]any) error {
+func (c *chartFiles) checkValues(given layers) error {
+	values := given.merged()
 	loaded, err := c.loadFor(values)
 	if err == nil && !refersOutside(loaded) {
 		_, err = commonutil.ToRenderValues(loaded, values, common.ReleaseOptions{}, nil)
 	}
 	if err != nil {
-		return nodes.Refuse(nodes.Path{"values"}, "%s", strings.TrimSpace(err.Error()))
+		return nodes.Refuse(given.field(), "%s", strings.TrimSpace(err.Error()))
 	}
 	return nil
 }

@@ -2,57 +2,68 @@ package helm
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
-
-	release "helm.sh/helm/v4/pkg/release/v1"
 
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
 // describe fills in the engine's plan.
-func (w *work) describe(ctx context.Context, s *site, plan *nodes.Plan) (err error) {
-	ours, _ := s.owned(w.past) // inspect has seen the error.
-	plan.Private, plan.Adopt = w, w.past.exists() && (w.before.Version == 0 || !ours)
+func (w *work) describe(ctx context.Context, rc *releaseClient, plan *nodes.Plan) (*nodes.Plan, error) {
+	ours, _ := rc.owned(w.past) // inspect has seen the error.
+	plan.Private, plan.Adopt = w, w.past.exists() && (!w.target.IsRecorded() || !ours)
 	plan.Changes = slices.Concat(w.crds.Changes(), w.objects.Changes())
 	if w.revise || w.relabel {
-		plan.Changes = slices.Concat([]nodes.Change{w.releaseChange(s)}, plan.Changes, w.hookChanges())
+		plan.Changes = slices.Concat([]nodes.Change{w.releaseChange(rc)}, plan.Changes, w.hooks.changes)
 	}
-	if missing := objects.NamespaceChange(s.namespace); w.past.last() == nil {
-		exists, err := s.cluster.HasNamespace(ctx, s.namespace)
+	if missing := objects.NamespaceChange(rc.namespace); w.past.last() == nil {
+		exists, err := rc.cluster.HasNamespace(ctx, rc.namespace)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if !exists && !slices.ContainsFunc(plan.Changes, func(c nodes.Change) bool { return c.Path == missing.Path }) {
 			plan.Changes = slices.Insert(plan.Changes, 1, missing)
 		}
 	}
-	switch {
-	case w.before.Version == 0 && !plan.Adopt:
-		plan.Action = nodes.Create
-	case len(plan.Changes) == 0:
-		plan.Action = nodes.None
-	default:
-		plan.Action = nodes.Update
-	}
 	w.after.Objects = w.objects.After()
-	plan.Notes = append(plan.Notes, w.objects.Notes()...)
-	plan.Claims = append(plan.Claims, w.objects.Claims(w.target.Identity)...)
-	plan.Outputs = outputs(w.objects.Outputs(), s.req, w.after, w.chart.metadata, w.revision)
-	during := w.after
-	if during.Objects = w.objects.Before(); w.revise {
-		during.Applied = ""
+	plan.Notes, plan.Warnings = w.objects.Notes(), append(w.warnings(), w.objects.Warnings()...)
+	if w.rollsBack(rc) {
+		plan.Notes = append(plan.Notes, "if the revision fails, the release is rolled back")
 	}
-	plan.Memo, err = json.Marshal(during)
-	return err
+	plan.Claims = append(plan.Claims, w.objects.Claims(w.target.Header.Cluster)...)
+	plan.Outputs = outputs(w.objects.Outputs(), rc.req, w.after, w.chart.metadata, w.revision)
+	return w.target.Finish(plan, w.during())
 }
 
-func (w *work) releaseChange(s *site) nodes.Change {
+// during is the memo to store before applying.
+func (w *work) during() memo {
+	m := w.after
+	if m.Objects = w.objects.Before(); w.revise {
+		m.Applied, m.Patched = "", 0
+	}
+	return m
+}
+
+func (w *work) warnings() (warnings []string) {
+	var names []string
+	for _, ref := range w.staleCRDs {
+		names = append(names, ref.Name)
+	}
+	if names != nil {
+		warnings = append(warnings, "the chart's crds/ differ from the cluster's CustomResourceDefinitions, which Helm leaves as they are: "+
+			strings.Join(names, ", ")+`; set crds: "upgrade", or "skip" if something else manages them`)
+	}
+	if w.revise && w.rendered.garbled {
+		warnings = append(warnings, "a template prints a number as %!(int64=…); "+floatAdvice)
+	}
+	return warnings
+}
+
+func (w *work) releaseChange(rc *releaseClient) nodes.Change {
 	to := w.chart.metadata.Name + " " + w.chart.metadata.Version
-	change := nodes.Change{Path: s.String(), Op: nodes.Modify, Drift: w.before.Applied == w.after.Applied}
+	change := nodes.Change{Path: rc.String(), Op: nodes.Modify, Drift: w.target.Recorded.Applied == w.after.Applied}
 	last := w.past.last()
 	switch {
 	case !w.past.exists():
@@ -61,6 +72,8 @@ func (w *work) releaseChange(s *site) nodes.Change {
 		change.Detail = fmt.Sprintf("is adopted at revision %d", w.revision)
 	case !w.past.isDeployed():
 		change.Detail = fmt.Sprintf("revision %d, as revision %d was left %s", w.revision, last.Version, last.Info.Status)
+	case slices.Contains(rc.req.Rerun, ""):
+		change.Drift, change.Detail = false, fmt.Sprintf("revision %d, as --rerun asks", w.revision)
 	case change.Drift:
 		change.Detail = fmt.Sprintf("revision %d, as revision %d was made outside orchestrate", w.revision, last.Version)
 	default:
@@ -72,25 +85,4 @@ func (w *work) releaseChange(s *site) nodes.Change {
 		}
 	}
 	return change
-}
-
-// hookChanges names hooks by template, since their own names are often random.
-func (w *work) hookChanges() []nodes.Change {
-	if !w.revise {
-		return nil
-	}
-	events := []release.HookEvent{release.HookPreInstall, release.HookPostInstall}
-	if _, installed := w.past.inEffect(); installed {
-		events = []release.HookEvent{release.HookPreUpgrade, release.HookPostUpgrade}
-	}
-	var changes []nodes.Change
-	for _, event := range events {
-		for _, hook := range w.rendered.hooks {
-			if slices.Contains(hook.Events, event) {
-				_, template, _ := strings.Cut(hook.Path, "/")
-				changes = append(changes, nodes.Change{Path: fmt.Sprintf("%s hook %s", event, template), Op: nodes.Run, Detail: hook.Kind})
-			}
-		}
-	}
-	return changes
 }

@@ -7,21 +7,18 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
-	"helm.sh/helm/v4/pkg/registry"
 	repo "helm.sh/helm/v4/pkg/repo/v1"
 
 	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kube/download"
 	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -43,47 +40,70 @@ type pin struct {
 // of a fleet resolve a range to the same version.
 type fetcher struct{ downloads await.Once[source, []byte] }
 
-// fetch returns the chart and its pin. Where the source names no version,
+func newPin(from source, version string, archive []byte) pin {
+	return pin{from.key(), version, data.Checksum(archive)}
+}
+
+// pins are all that a node's chart resolved to.
+type pins struct {
+	Pin pin `json:"pin,omitzero"`
+	// Dependencies are those that were downloaded for a local chart.
+	Dependencies []pin `json:"dependencies,omitempty"`
+}
+
+// fetch returns the chart and its pins. Where the source names no version,
 // preferred, if set, is taken instead of the latest.
-func (f *fetcher) fetch(ctx context.Context, req *nodes.Request, from source, pinned pin, preferred string) (*chartFiles, pin, error) {
+func (f *fetcher) fetch(ctx context.Context, req *nodes.Request, from source, pinned pins, preferred string) (*chartFiles, pins, error) {
 	if from.Path != "" {
 		files, err := loadLocal(req.Dir, from.Path)
-		return files, pin{}, err
-	}
-	key, cache := from.key(), filepath.Join(req.CacheDir, "helm")
-	if pinned.Source == key {
-		from.Version = pinned.Version
-	} else if pinned = (pin{}); from.Version == "" {
-		from.Version = preferred
-	}
-	archive, err := os.ReadFile(filepath.Join(cache, filepath.Base(pinned.SHA256)+".tgz"))
-	if err != nil || data.Checksum(archive) != pinned.SHA256 {
-		archive, err = f.downloads.Get(from, func() ([]byte, error) { return download(ctx, req, from, cache) })
 		if err != nil {
-			return nil, pin{}, err
+			return nil, pins{}, err
 		}
+		dependencies, err := f.complete(ctx, req, files, pinned.Dependencies)
+		return files, pins{Dependencies: dependencies}, err
 	}
-	sum := data.Checksum(archive)
-	if pinned.SHA256 != "" && sum != pinned.SHA256 {
-		return nil, pin{}, refuseChart("chart %s, version %s, has other content than when it was pinned: "+
-			"if you trust it, edit the chart's version or address to pin it again", from, pinned.Version)
+	resolved, known := from, pin{}
+	if pinned.Pin.Source == from.key() {
+		resolved.Version, known = pinned.Pin.Version, pinned.Pin
+	} else if from.Version == "" {
+		resolved.Version = preferred
+	}
+	archive, err := f.archive(ctx, req, resolved, known)
+	if err != nil {
+		return nil, pins{}, err
 	}
 	files, err := loadArchive(from.String(), archive)
 	if err != nil {
-		return nil, pin{}, err
+		return nil, pins{}, err
 	}
-	return files, pin{key, files.metadata.Version, sum}, nil
+	return files, pins{Pin: newPin(from, files.metadata.Version, archive)}, nil
 }
 
-func download(ctx context.Context, req *nodes.Request, from source, cache string) ([]byte, error) {
+// archive holds a remote chart to its pin, if that is not zero.
+func (f *fetcher) archive(ctx context.Context, req *nodes.Request, from source, pinned pin) ([]byte, error) {
+	cache := filepath.Join(req.CacheDir, "helm")
+	if archive := download.Cache(cache).Get(pinned.SHA256); archive != nil {
+		return archive, nil
+	}
+	archive, err := f.downloads.Get(from, func() ([]byte, error) { return downloadChart(ctx, req, from, cache) })
+	if err == nil && pinned.SHA256 != "" && data.Checksum(archive) != pinned.SHA256 {
+		return nil, refuseChart("chart %s, version %s, has other content than when it was pinned: "+
+			"if you trust it, edit the chart's version or address to pin it again", from, pinned.Version)
+	}
+	return archive, err
+}
+
+func downloadChart(ctx context.Context, req *nodes.Request, from source, cache string) ([]byte, error) {
 	req.Progress("downloading chart " + from.String())
+	from = from.withLogin()
+	req.Conceal(from.Password)
 	r := newRemote(ctx, from, cache)
 	defer r.client.CloseIdleConnections()
 	archive, err := r.archive(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("chart %s: %w", from, err)
 	}
-	if err := localfs.Replace(filepath.Join(cache, data.Checksum(archive)+".tgz"), archive); err != nil {
+	if err := download.Cache(cache).Put(archive); err != nil {
 		return nil, fmt.Errorf("caching chart %s: %w", from, err)
 	}
 	return archive, nil
@@ -193,60 +213,9 @@ func (r remote) get(ctx context.Context, address string, limit int64) ([]byte, e
 	if r.Username+r.Password != "" && r.isOrigin(address) {
 		request.SetBasicAuth(r.Username, r.Password)
 	}
-	response, err := r.client.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("GET %s: %s", address, response.Status)
-	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
-	if int64(len(body)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d MiB", address, limit>>20)
+	body, err := download.Get(r.client, request, limit)
+	if err != nil && !errors.As(err, new(*url.Error)) { // That one names the address itself.
+		return nil, fmt.Errorf("GET %s: %w", address, err)
 	}
 	return body, err
-}
-
-// pull uses the logins of helm and docker unless the source has its own.
-func (r remote) pull() ([]byte, error) {
-	options := []registry.ClientOption{
-		registry.ClientOptHTTPClient(r.client), registry.ClientOptEnableCache(true),
-		registry.ClientOptBasicAuth(r.Username, r.Password),
-	}
-	if r.PlainHTTP {
-		options = append(options, registry.ClientOptPlainHTTP())
-	}
-	client, err := registry.NewClient(options...)
-	if err != nil {
-		return nil, err
-	}
-	reference := strings.TrimPrefix(r.URL, ociScheme)
-	if !strings.ContainsAny(path.Base(reference), ":@") {
-		tag, err := r.resolveTag(client, reference)
-		if err != nil {
-			return nil, err
-		}
-		reference += ":" + tag
-	}
-	result, err := client.Pull(reference)
-	if err != nil {
-		return nil, err
-	}
-	return result.Chart.Data, nil
-}
-
-func (r remote) resolveTag(client *registry.Client, reference string) (string, error) {
-	if _, err := semver.StrictNewVersion(r.Version); err == nil {
-		return r.Version, nil
-	}
-	tags, err := client.Tags(reference)
-	if err != nil {
-		return "", err
-	}
-	tag, err := registry.GetTagMatchingVersionOrConstraint(tags, r.Version)
-	if err != nil {
-		return "", refuseChart("no version matches %q; the registry has %q", r.Version, tags[:min(len(tags), 5)])
-	}
-	return tag, nil
 }

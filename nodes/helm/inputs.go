@@ -2,7 +2,6 @@ package helm
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/url"
 	"slices"
 	"strings"
@@ -42,6 +41,8 @@ type source struct {
 	Password      string `json:"password"`
 	CACertificate string `json:"caCertificate"`
 	PlainHTTP     bool   `json:"plainHTTP"`
+	// below is the subchart, if any, whose dependency this is, as in "charts/common/".
+	below string
 }
 
 func refuseChart(format string, args ...any) error {
@@ -67,10 +68,16 @@ func parseSource(req *nodes.Request) (source, error) {
 		return s, nil
 	case (s.URL == "") == (s.Repo == "") || (s.Repo == "") != (s.Name == ""):
 		return s, refuseChart("chart needs one of: path, url, or repo with name")
-	case strings.HasPrefix(s.Repo, ociScheme):
+	}
+	s = s.withOCIFolded()
+	return s, s.validateRemote()
+}
+
+func (s source) withOCIFolded() source {
+	if strings.HasPrefix(s.Repo, ociScheme) {
 		s.URL, s.Repo, s.Name = strings.TrimSuffix(s.Repo, "/")+"/"+s.Name, "", ""
 	}
-	return s, s.validateRemote()
+	return s
 }
 
 func (s source) validateRemote() error {
@@ -103,40 +110,3 @@ func (s source) String() string {
 
 // key changes when the user asks for another chart.
 func (s source) key() string { return data.Digest([]string{s.URL, s.Repo, s.Name, s.Version}) }
-
-// valuesOf returns the node's values as Helm takes them. Each call makes a copy.
-func valuesOf(req *nodes.Request) map[string]any {
-	return mapValues(req, func(_ nodes.Path, leaf any) any { return leaf })
-}
-
-// mapValues is valuesOf that passes each scalar, with its path in the inputs, through change.
-func mapValues(req *nodes.Request, change func(nodes.Path, any) any) map[string]any {
-	var convert func(nodes.Path, any) any
-	convert = func(at nodes.Path, value any) any {
-		switch value := value.(type) {
-		case map[string]any:
-			fields := make(map[string]any, len(value))
-			for key, field := range value {
-				fields[key] = convert(data.Below(at, key), field)
-			}
-			return fields
-		case []any:
-			list := make([]any, len(value))
-			for i, element := range value {
-				list[i] = convert(data.Below(at, data.Text(i)), element)
-			}
-			return list
-		case json.Number:
-			// Integers stay integers, or a template would print a million as 1e+06.
-			if whole, err := value.Int64(); err == nil {
-				return change(at, whole)
-			}
-			fraction, _ := value.Float64() // Out of range it is an infinity, which Helm refuses.
-			return change(at, fraction)
-		}
-		return change(at, value)
-	}
-	given, _ := req.Inputs.Data["values"].(map[string]any)
-	values, _ := convert(nodes.Path{"values"}, given).(map[string]any)
-	return values
-}

@@ -15,7 +15,6 @@ import (
 	commonutil "helm.sh/helm/v4/pkg/chart/common/util"
 	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 	"helm.sh/helm/v4/pkg/engine"
-	release "helm.sh/helm/v4/pkg/release/v1"
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/client-go/rest"
 
@@ -23,32 +22,41 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
+const floatAdvice = "the chart needs a float, as `helm -f` gives it, and in values an integer stays one, as with `--set`: " +
+	"write values: {…} as valuesFiles: [{…}]"
+
 // laterOn changes every part of a date.
 const laterOn = (400*24+1)*time.Hour + 61*time.Second
 
 // A renderer renders one revision of a release, as Helm will. Helm's own dry
 // run cannot, since it fails on a kind that the chart has yet to define.
 type renderer struct {
-	site         *site
+	client       *releaseClient
 	chart        *chartFiles
+	values       layers
 	options      common.ReleaseOptions
 	capabilities *common.Capabilities
 	// crds are those of the chart's crds/ directories.
 	crds []*objects.Object
+	// offline makes every `lookup` find nothing.
+	offline bool
 }
 
 // A rendering holds a revision's objects in the order of their templates, so
 // that two renderings can be compared even if names differ.
 type rendering struct {
 	objects []*objects.Object
-	hooks   []*release.Hook
+	hooks   []*hook
+	public  *vocabulary
+	// garbled is set if a template printed an integer with a verb for floats.
+	garbled bool
 }
 
-func (s *site) newRenderer(files *chartFiles, revision int, upgrade bool) (*renderer, error) {
-	r := &renderer{site: s, chart: files, options: common.ReleaseOptions{
-		Name: s.name, Namespace: s.namespace, Revision: revision, IsInstall: !upgrade, IsUpgrade: upgrade,
+func (rc *releaseClient) newRenderer(files *chartFiles, values layers, revision int, upgrade bool) (*renderer, error) {
+	r := &renderer{client: rc, chart: files, values: values, options: common.ReleaseOptions{
+		Name: rc.name, Namespace: rc.namespace, Revision: revision, IsInstall: !upgrade, IsUpgrade: upgrade,
 	}}
-	loaded, err := files.loadFor(valuesOf(s.req))
+	loaded, err := files.loadFor(values.merged())
 	if err != nil {
 		return nil, refuseChart("%v", err)
 	}
@@ -74,7 +82,7 @@ func (s *site) newRenderer(files *chartFiles, revision int, upgrade bool) (*rend
 }
 
 func (r *renderer) discover() error {
-	client := r.site.cluster.Discovery
+	client := r.client.cluster.Discovery
 	client.Invalidate() // An upstream node may just have added kinds.
 	server, err := client.ServerVersion()
 	if err != nil {
@@ -97,9 +105,12 @@ func (r *renderer) render(ctx context.Context, values map[string]any, trial bool
 	}
 	scope, err := commonutil.ToRenderValuesWithSchemaValidation(loaded, values, r.options, r.capabilities, trial)
 	if err != nil {
-		return nil, nodes.Refuse(nodes.Path{"values"}, "%s", strings.TrimSpace(err.Error()))
+		return nil, nodes.Refuse(r.values.field(), "%s", strings.TrimSpace(err.Error()))
 	}
-	templates := engine.New(rest.CopyConfig(r.site.cluster.Config))
+	templates := engine.New(rest.CopyConfig(r.client.cluster.Config))
+	if r.offline {
+		templates = engine.Engine{}
+	}
 	if trial {
 		templates.CustomTemplateFuncs = template.FuncMap{"now": func() time.Time { return time.Now().Add(laterOn) }}
 	}
@@ -112,13 +123,14 @@ func (r *renderer) render(ctx context.Context, values map[string]any, trial bool
 	if err != nil {
 		return nil, refuseChart("%v", err)
 	}
-	result := &rendering{hooks: hooks}
+	result := &rendering{hooks: parseHooks(hooks), public: newVocabulary(r.client, loaded)}
 	for _, manifest := range manifests {
-		found, err := r.site.parse(manifest.Content)
+		found, err := r.client.parse(manifest.Content)
 		if err != nil {
 			return nil, refuseChart("%s: %v", manifest.Name, err)
 		}
 		result.objects = append(result.objects, found...)
+		result.garbled = result.garbled || strings.Contains(manifest.Content, "(int64=")
 	}
 	return result, nil
 }
@@ -127,30 +139,55 @@ func (r *renderer) render(ctx context.Context, values map[string]any, trial bool
 // Templates cannot be traced, so it renders again to see what differs by
 // itself, and once more to see what differs when the secrets do.
 func (r *renderer) analyse(ctx context.Context) (*rendering, error) {
-	req := r.site.req
-	result, err := r.render(ctx, valuesOf(req), false)
+	req := r.client.req
+	result, err := r.render(ctx, r.values.merged(), false)
+	if err != nil {
+		if _, errAsFloats := r.render(ctx, r.values.asFloats(), false); errAsFloats == nil {
+			return nil, nodes.Refuse(nodes.Path{valuesField}, "%v\n%s", err, floatAdvice)
+		}
+		return nil, err
+	}
+	again, err := r.render(ctx, r.values.merged(), true)
 	if err != nil {
 		return nil, err
 	}
-	again, err := r.render(ctx, valuesOf(req), true)
-	if err != nil {
-		return nil, err
-	}
-	for i, paths := range differences(result.objects, again.objects) {
-		result.objects[i].Random = paths
-	}
-	if !req.Inputs.IsSecret("values") {
+	markRandom(result.objects, again.objects)
+	markRandom(hookObjects(result.hooks), hookObjects(again.hooks))
+	if !hasSecretValues(req) {
 		return result, nil
 	}
-	var others []*objects.Object
-	// If the chart will not take other secrets, everything counts as secret.
-	if other, err := r.render(ctx, withOtherSecrets(req), true); err == nil {
-		others = other.objects
+	other, err := r.render(ctx, r.values.withOtherSecrets(req), true)
+	if err != nil { // The chart will not take other secrets, so nothing can be traced.
+		other = &rendering{}
 	}
-	for i, paths := range differences(result.objects, others) {
-		result.objects[i].Secret = paths
-	}
+	result.public.trace(result.objects, other.objects)
+	result.public.trace(hookObjects(result.hooks), hookObjects(other.hooks))
 	return result, nil
+}
+
+// markOnceRandom also marks the fields that were random when the release was installed.
+// A chart may draw a password once and look it up ever after, while the checksum that
+// its pods carry is of another draw.
+func (r *renderer) markOnceRandom(ctx context.Context, all []*objects.Object) {
+	install := *r
+	install.offline, install.options.IsInstall, install.options.IsUpgrade = true, true, false
+	first, errFirst := install.render(ctx, r.values.merged(), false)
+	again, errAgain := install.render(ctx, r.values.merged(), true)
+	if errFirst != nil || errAgain != nil {
+		return // The chart needs the cluster even then.
+	}
+	markRandom(first.objects, again.objects)
+	for i, other := range counterparts(all, first.objects) {
+		if other != nil {
+			all[i].Random = append(all[i].Random, other.Random...)
+		}
+	}
+}
+
+func markRandom(all, again []*objects.Object) {
+	for i, paths := range differences(all, again) {
+		all[i].Random = paths
+	}
 }
 
 // differences lists, for each object, the fields in which its counterpart
@@ -181,37 +218,4 @@ func counterparts(all, others []*objects.Object) []*objects.Object {
 		}
 	}
 	return paired
-}
-
-// withOtherSecrets returns the values with each secret one changed throughout,
-// but in the same shape.
-func withOtherSecrets(req *nodes.Request) map[string]any {
-	return mapValues(req, func(at nodes.Path, leaf any) any {
-		if !req.Inputs.IsSecret(at...) {
-			return leaf
-		}
-		switch leaf := leaf.(type) {
-		case bool:
-			return !leaf
-		case int64:
-			return leaf + 1
-		case float64:
-			return leaf + 1
-		case string:
-			if other := strings.Map(nextCharacter, leaf); other != leaf {
-				return other
-			}
-			return leaf + "x"
-		}
-		return leaf
-	})
-}
-
-func nextCharacter(c rune) rune {
-	for _, span := range [][2]rune{{'a', 'z'}, {'A', 'Z'}, {'0', '9'}} {
-		if span[0] <= c && c <= span[1] {
-			return span[0] + (c-span[0]+1)%(span[1]-span[0]+1)
-		}
-	}
-	return c
 }

@@ -7,10 +7,12 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// An applier is a session that carries out a plan. Each step can be repeated.
+// An applier carries out a plan. Each step can be repeated.
 type applier struct {
-	*session
+	*node
 	*work
+	// claims are the plan's.
+	claims *[]string
 }
 
 // Apply implements nodes.Driver.
@@ -19,16 +21,18 @@ func (driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan) e
 	if !ok {
 		return errors.New("the plan was not made by the kops driver")
 	}
-	s, err := openToWrite(ctx, req)
+	n, err := openToWrite(ctx, req)
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	s.memo = w.latest
-	defer func() { w.latest = s.memo }()
+	defer n.close()
+	n.memo = w.latest
+	defer func() { w.latest = n.memo }()
 
-	a := applier{s, w}
-	for _, step := range []func(context.Context) error{a.storeSpec, a.upgradeControlPlane, a.converge, a.removeGroups, a.finish} {
+	a := applier{n, w, &plan.Claims}
+	for _, step := range []func(context.Context) error{
+		a.storeSpec, a.upgradeControlPlane, a.converge, a.removeGroups, a.finish,
+	} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -38,11 +42,11 @@ func (driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan) e
 
 func (a applier) storeSpec(ctx context.Context) error {
 	changed := a.desired.changedFrom(a.stored)
-	if a.stored == nil || !sameKeys(a.stored.keys, a.desired.keys) {
-		changed = append(changed, a.desired.keyObjects()...)
+	if a.stored == nil || !sameSSHKeys(a.stored.sshKeys, a.desired.sshKeys) {
+		changed = append(changed, a.desired.sshKeyObjects()...)
 		// kops would keep the old key beside the new one, and then refuse to update.
-		if a.stored != nil && len(a.stored.keys) > 0 {
-			if _, err := a.real().run(ctx, "delete sshpublickey"); err != nil {
+		if a.stored != nil && len(a.stored.sshKeys) > 0 {
+			if _, err := a.store().run(ctx, "delete sshpublickey"); err != nil {
 				return err
 			}
 		}
@@ -50,7 +54,7 @@ func (a applier) storeSpec(ctx context.Context) error {
 	if len(changed) > 0 {
 		a.progress("storing the spec")
 	}
-	if err := a.real().replace(ctx, changed); err != nil {
+	if err := a.store().replace(ctx, changed); err != nil {
 		return err
 	}
 	a.memo.recordFields(a.work)
@@ -68,12 +72,12 @@ func (a applier) upgradeControlPlane(ctx context.Context) error {
 	if a.in.Target == targetTerraform {
 		err = a.applyTerraform(ctx, true)
 	} else {
-		_, _, err = a.real().update(ctx, "--yes", "--instance-group-roles=control-plane,apiserver")
+		_, _, err = a.store().update(ctx, "--yes", "--instance-group-roles=control-plane,apiserver")
 	}
 	if err != nil {
 		return err
 	}
-	if err := a.roll(ctx, a.desired, role.servesAPI); err != nil {
+	if err := a.cluster().roll(ctx, a.desired, role.servesAPI); err != nil {
 		return err
 	}
 	if err := a.checkUpgraded(ctx); err != nil {
@@ -95,7 +99,7 @@ func (a applier) converge(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.roll(ctx, a.desired, func(role) bool { return true })
+	return a.cluster().roll(ctx, a.desired, func(role) bool { return true })
 }
 
 func (a applier) updateCloud(ctx context.Context) error {
@@ -103,26 +107,26 @@ func (a applier) updateCloud(ctx context.Context) error {
 	if a.in.Target == targetTerraform {
 		return a.applyTerraform(ctx, false)
 	}
-	_, _, err := a.real().update(ctx, "--yes")
+	_, _, err := a.store().update(ctx, "--yes")
 	return err
 }
 
 func (a applier) removeGroups(ctx context.Context) error {
-	if len(a.leaving) == 0 {
+	if len(a.removed) == 0 {
 		return nil
 	}
 	// A new cluster has no workloads to move, and may not even validate yet.
 	if a.memo.Stage != creating {
-		if err := a.awaitValid(ctx, a.leaving); err != nil {
+		if err := a.cluster().awaitValid(ctx, a.removed); err != nil {
 			return err
 		}
-		if err := a.drain(ctx, a.stored, a.leaving); err != nil {
+		if err := a.cluster().drain(ctx, a.stored, a.removed); err != nil {
 			return err
 		}
 	}
-	for _, name := range a.leaving {
+	for _, name := range a.removed {
 		a.progress("deleting instance group %s", name)
-		if _, err := a.real().run(ctx, "delete instancegroup", name, "--yes"); err != nil {
+		if _, err := a.store().run(ctx, "delete instancegroup", name, "--yes"); err != nil {
 			return err
 		}
 		delete(a.memo.Groups, name)
@@ -137,7 +141,7 @@ func (a applier) removeGroups(ctx context.Context) error {
 func (a applier) finish(ctx context.Context) error {
 	if a.prune {
 		a.progress("deleting resources that are no longer used")
-		if _, _, err := a.real().update(ctx, "--yes", "--prune"); err != nil {
+		if _, _, err := a.store().update(ctx, "--yes", "--prune"); err != nil {
 			return err
 		}
 	}
@@ -147,10 +151,17 @@ func (a applier) finish(ctx context.Context) error {
 		}
 	}
 	var err error
-	if a.memo.Authority, err = a.writeKubeconfig(ctx); err != nil {
+	if a.memo.CA, err = a.kubeconfig().write(ctx); err != nil {
 		return err
 	}
+	if a.memo.Created == "" {
+		stored, err := a.store().mustRead(ctx)
+		if err != nil {
+			return err
+		}
+		a.memo.Created = entry{manifest: stored}.created()
+	}
 	a.memo.Deleting = false
-	a.memo.Stage, a.memo.Intent, a.memo.Kubernetes = running, a.want.digest(), a.desired.version()
+	a.memo.Stage, a.memo.Applied, a.memo.Kubernetes = running, a.patch.digest(), a.desired.version()
 	return a.save()
 }

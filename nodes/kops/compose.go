@@ -6,56 +6,84 @@ import (
 	"slices"
 )
 
-// compose patches the intent into the stored manifest, or into kops's defaults.
-// It sets the groups that are leaving, and the fields to record afterwards.
-func (p *planner) compose(ctx context.Context) (*manifest, error) {
-	m, err := p.base(ctx)
+// A composition is a desired manifest and what it was made from.
+type composition struct {
+	patch *patch
+	// stored is nil if the store has no such cluster.
+	stored, desired *manifest
+	// removed are the groups to drain and delete. They are not in desired.
+	removed []string
+	// groupPatches hold the patch of each group, with controlPlane's laid under it,
+	// and groupFields their field sets.
+	groupPatches map[string]object
+	groupFields  map[string]fieldSet
+	notes        []string
+}
+
+// A composer fills in a composition, given its patch and its stored manifest.
+type composer struct {
+	*node
+	*composition
+}
+
+// run returns a scratch store that holds the desired manifest.
+func (c composer) run(ctx context.Context) (store, error) {
+	merged, err := c.compose(ctx)
+	if err != nil {
+		return store{}, err
+	}
+	return c.dryRun(ctx, merged)
+}
+
+// compose merges the patch into the stored manifest, or into kops's defaults.
+func (c composer) compose(ctx context.Context) (*manifest, error) {
+	m, err := c.base(ctx)
 	if err != nil {
 		return nil, err
 	}
-	m.cluster = patch(m.cluster, p.want.cluster, p.memo.Cluster)
-	wanted := maps.Clone(p.want.groups)
+	m.cluster = merge(m.cluster, c.patch.cluster, c.memo.Cluster)
+	wanted := maps.Clone(c.patch.groups)
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		if m.groups[name] == nil {
-			if m.groups[name], err = p.newGroup(ctx, name, wanted[name], m.cluster); err != nil {
+			if m.groups[name], err = c.newGroup(ctx, name, wanted[name], m.cluster); err != nil {
 				return nil, err
 			}
 		}
 	}
-	p.groupFields = map[string]shape{}
+	c.groupFields = map[string]fieldSet{}
 	for _, name := range m.groupNames() {
 		_, named := wanted[name]
-		had, wasNamed := p.memo.Groups[name]
-		if !named && wasNamed && p.stored != nil && !m.runsEtcd(name) {
-			p.leaving = append(p.leaving, name)
+		had, wasNamed := c.memo.Groups[name]
+		if !named && wasNamed && c.stored != nil && !m.runsEtcd(name) {
+			c.removed = append(c.removed, name)
 			delete(m.groups, name)
 			continue
 		}
-		if p.want.controlPlane != nil && m.runsEtcd(name) {
-			wanted[name] = layOver(p.want.controlPlane, wanted[name])
+		if c.patch.controlPlane != nil && m.runsEtcd(name) {
+			wanted[name] = combine(c.patch.controlPlane, wanted[name])
 		}
 		if wanted[name] != nil {
-			p.groupFields[name] = shapeOf(wanted[name])
+			c.groupFields[name] = fieldSetOf(wanted[name])
 		}
-		m.groups[name] = patch(m.groups[name], wanted[name], had)
+		m.groups[name] = merge(m.groups[name], wanted[name], had)
 	}
-	p.wanted = wanted
-	if p.want.key != "" && !sameKeys(m.keys, []string{p.want.key}) {
-		m.keys = []string{p.want.key}
-	} else if p.want.key == "" && p.memo.Key {
-		m.keys = nil
+	c.groupPatches = wanted
+	if c.patch.sshKey != "" && !sameSSHKeys(m.sshKeys, []string{c.patch.sshKey}) {
+		m.sshKeys = []string{c.patch.sshKey}
+	} else if c.patch.sshKey == "" && c.memo.SSHKey {
+		m.sshKeys = nil
 	}
 	return m, nil
 }
 
-func (p *planner) base(ctx context.Context) (*manifest, error) {
-	if p.stored == nil {
-		return p.defaults(ctx)
+func (c composer) base(ctx context.Context) (*manifest, error) {
+	if c.stored == nil {
+		return c.defaults(ctx)
 	}
-	m := p.stored.clone()
-	if p.memo.Stage == creating {
+	m := c.stored.clone()
+	if c.memo.Stage == creating {
 		// kops stores the objects one by one, and may have been stopped between two.
-		defaults, err := p.defaults(ctx)
+		defaults, err := c.defaults(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -65,5 +93,5 @@ func (p *planner) base(ctx context.Context) (*manifest, error) {
 			}
 		}
 	}
-	return m, p.rezone(ctx, m)
+	return m, c.rezone(ctx, m)
 }

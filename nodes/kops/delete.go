@@ -1,78 +1,175 @@
 package kops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
+	"slices"
+	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/identity"
+	"github.com/orchestrate/orchestrate/internal/tf"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// Delete implements nodes.Driver. It needs none of the user's files: the spec
-// is in the state store, and the overlay in the record.
-func (driver) Delete(ctx context.Context, req *nodes.Request) error {
-	s, err := openToWrite(ctx, req)
-	if err != nil {
-		return err
+// A deleter plans or carries out a deletion. It needs none of the user's files:
+// the spec is in the state store, and the overlay in the record.
+type deleter struct{ *node }
+
+func newDeleter(n *node) deleter {
+	if n.memo.recorded() {
+		n.in.Name, n.in.StateStore, n.in.Target = n.memo.Name, n.memo.Store, n.memo.Target
 	}
-	defer s.close()
-	if s.memo.recorded() {
-		s.in.Name, s.in.StateStore, s.in.Target = s.memo.Name, s.memo.Store, s.memo.Target
-	}
-	stored, err := s.real().read(ctx)
-	if err != nil {
-		return err
-	}
-	switch {
-	case stored != nil:
-		err = s.deleteStored(ctx)
-	case s.hasTerraformResources():
-		err = errors.New("the cluster is gone from its state store, without which what Terraform made for it cannot be destroyed; " +
-			"restore the store, or delete those resources yourself and run `orchestrate state forget`")
-	default:
-		err = s.checkNothingLeft(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	return os.RemoveAll(s.accessDir())
+	return deleter{n}
 }
 
-func (s *session) hasTerraformResources() bool {
-	return s.memo.Terraform != nil && s.memo.Stage != destroyed
-}
-
-func (s *session) deleteStored(ctx context.Context) error {
-	if err := s.checkNotNamesake(ctx); err != nil {
-		return err
+// PlanDelete implements nodes.DeletePlanner.
+func (driver) PlanDelete(ctx context.Context, req *nodes.Request) (*nodes.Plan, error) {
+	plan := &nodes.Plan{Action: nodes.Delete}
+	if req.OnDelete == nodes.Keep {
+		return plan, checkKeep(ctx, req)
 	}
-	if err := s.checkAccount(ctx); err != nil {
-		return err
+	n, err := open(req)
+	if err != nil {
+		return nil, err
 	}
-	s.memo.Deleting = true
-	if err := s.save(); err != nil {
-		return err
+	defer n.close()
+	d := newDeleter(n)
+	stored, resources, err := d.find(ctx)
+	if err != nil || stored == nil {
+		return plan, err
 	}
-	if s.hasTerraformResources() {
-		if err := s.destroyTerraform(ctx); err != nil {
-			return err
+	plan.Changes = deletionChanges(stored, resources)
+	if d.memo.hasTerraformResources() {
+		found, err := d.planDestroy(ctx, stored)
+		if err != nil {
+			return nil, err
+		}
+		plan.Changes, plan.Warnings = append(plan.Changes, found.Changes...), found.Warnings
+		plan.Notes = []string{
+			"Terraform destroys its resources first, and kops what is left, so some are listed by both",
 		}
 	}
-	s.progress("deleting the cluster")
-	_, err := s.real().run(ctx, "delete cluster", "--yes", "--interval="+s.in.Validation.Interval)
+	return plan, nil
+}
+
+// checkKeep refuses to drop a record while Terraform's newest state is not stored.
+func checkKeep(ctx context.Context, req *nodes.Request) error {
+	n, err := decode(req)
+	if err == nil && n.memo.hasTerraformResources() {
+		_, err = n.module(nil, nil).PlanDestroy(ctx)
+	}
 	return err
 }
 
-// checkNotNamesake refuses to delete a cluster that has taken the recorded one's
-// place. A half-deleted one may give no kubeconfig, and must stay deletable.
-func (s *session) checkNotNamesake(ctx context.Context) error {
-	if s.memo.Authority == "" {
-		return nil
+// find returns what there is to delete. The manifest is nil if the cluster is gone.
+func (d deleter) find(ctx context.Context) (*manifest, []cloudResource, error) {
+	found, verdict, err := lookup{node: d.node, deleting: true}.identify(ctx)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case verdict == identity.Gone && d.memo.hasTerraformResources():
+		return nil, nil, nodes.Refuse(nodes.Path{"stateStore"},
+			"the cluster is gone from its state store, without which what Terraform made for it cannot be destroyed; "+
+				"restore the store, or delete those resources yourself and run "+
+				"`orchestrate state forget %s`", d.req.Node)
+	case verdict == identity.Gone:
+		return nil, nil, nil
 	}
-	authority, err := s.writeKubeconfig(ctx)
-	if err == nil && authority != s.memo.Authority {
-		return nodes.Refuse(nodes.Path{"name"}, "the store's %s has another CA than the recorded cluster; "+
-			"if its CA was rotated, run up first, and if it is another cluster, run `orchestrate state forget`", s.in.Name)
+	resources, err := d.cloudResources(ctx)
+	return found.manifest, resources, err
+}
+
+// deletionChanges leaves out machines and their network interfaces. They come and
+// go, and the list must hold from the plan until the deletion.
+func deletionChanges(stored *manifest, resources []cloudResource) []nodes.Change {
+	removal := func(path, detail string) nodes.Change {
+		return nodes.Change{Path: path, Op: nodes.Remove, Destructive: true, Detail: detail}
 	}
-	return nil
+	changes := []nodes.Change{
+		removal("cluster "+nameOf(stored.cluster), "with its spec, its keys and all its machines"),
+	}
+	for _, name := range stored.groupNames() {
+		changes = append(changes, removal(nodes.Path{"instanceGroups", name}.String(), ""))
+	}
+	for _, r := range resources {
+		if slices.Contains([]string{"instance", "network-interface"}, strings.ToLower(r.kind)) {
+			continue
+		}
+		change := removal(r.kind+"/"+cmp.Or(r.name, r.id), "")
+		if r.name != "" && r.name != r.id {
+			change.Address, change.Detail = r.kind+"/"+r.id, r.id
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// planDestroy lists the Terraform state. The overlay may not be valid without the
+// generated files, but is all there is while kops has keys to issue.
+func (d deleter) planDestroy(ctx context.Context, stored *manifest) (*tf.Plan, error) {
+	overlay, err := d.loadOverlay(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := d.scratchStore(stored)
+	if err != nil {
+		return nil, err
+	}
+	generated, err := scratch.generateTerraform(ctx, readOnly)
+	if err != nil && !errors.Is(err, errNeedsKeys) {
+		return nil, err
+	}
+	return d.module(overlay, generated).PlanDestroy(ctx)
+}
+
+// Delete implements nodes.Driver.
+func (driver) Delete(ctx context.Context, req *nodes.Request) error {
+	n, err := openToWrite(ctx, req)
+	if err != nil {
+		return err
+	}
+	defer n.close()
+	d := newDeleter(n)
+	stored, _, err := d.find(ctx)
+	if err == nil && stored != nil {
+		err = d.deleteCluster(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(n.kubeconfig().dir())
+}
+
+func (d deleter) deleteCluster(ctx context.Context) error {
+	d.memo.Deleting = true
+	if err := d.save(); err != nil {
+		return err
+	}
+	if d.memo.hasTerraformResources() {
+		if err := d.destroyTerraform(ctx); err != nil {
+			return err
+		}
+	}
+	d.progress("deleting the cluster")
+	_, err := d.store().run(ctx, "delete cluster", "--yes", "--interval="+d.in.Validation.Interval)
+	return err
+}
+
+func (d deleter) destroyTerraform(ctx context.Context) error {
+	overlay, err := d.loadOverlay(ctx, true)
+	if err != nil {
+		return err
+	}
+	d.progress("generating the Terraform to destroy")
+	generated, err := d.store().generateTerraform(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.module(overlay, generated).Destroy(ctx); err != nil {
+		return err
+	}
+	d.memo.Stage = destroyed
+	return d.save()
 }

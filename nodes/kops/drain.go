@@ -9,25 +9,26 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/kubectl/pkg/drain"
 )
 
 // drain evicts the pods of some groups of m, as far as their disruption budgets
 // allow. `kops delete instancegroup` would stop the machines under them.
-func (s *session) drain(ctx context.Context, m *manifest, groups []string) error {
-	client, err := s.kubernetes()
+func (c cluster) drain(ctx context.Context, m *manifest, groups []string) error {
+	client, err := c.kubeconfig().client()
 	if err != nil {
 		return err
 	}
-	log := cmp.Or(s.req.Log, io.Discard)
+	log := cmp.Or(c.req.Log, io.Discard)
 	helper := &drain.Helper{
 		Ctx: ctx, Client: client, Out: log, ErrOut: log,
 		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1,
-		Timeout: duration(cmp.Or(s.in.RollingUpdate.DrainTimeout, "15m")),
+		Timeout: duration(cmp.Or(c.in.RollingUpdate.DrainTimeout, "15m")),
 		// A machine that is dead never confirms that its pods have ended.
 		SkipWaitForDeleteTimeoutSeconds: 600,
 	}
-	members, err := s.members(ctx, helper, m, groups)
+	members, err := c.members(ctx, client, m, groups)
 	if err != nil {
 		return err
 	}
@@ -38,9 +39,9 @@ func (s *session) drain(ctx context.Context, m *manifest, groups []string) error
 		}
 	}
 	for _, node := range members {
-		s.progress("draining %s of instance group %s", node.Name, node.Labels[groupLabel])
+		c.progress("draining %s of instance group %s", node.Name, node.Labels[groupLabel])
 		err := drain.RunNodeDrain(helper, node.Name)
-		if strict := s.in.RollingUpdate.FailOnDrainError; err != nil && (strict == nil || *strict || ctx.Err() != nil) {
+		if strict := c.in.RollingUpdate.FailOnDrainError; err != nil && (strict == nil || *strict || ctx.Err() != nil) {
 			return fmt.Errorf("draining %s (its instance group is not deleted, and stays cordoned): %w", node.Name, err)
 		}
 	}
@@ -49,8 +50,10 @@ func (s *session) drain(ctx context.Context, m *manifest, groups []string) error
 
 // members returns the Nodes of some groups, each labelled with its own. kops
 // knows which they are even where they lack the label.
-func (s *session) members(ctx context.Context, helper *drain.Helper, m *manifest, groups []string) ([]corev1.Node, error) {
-	out, err := s.real().run(ctx, "get instances", s.apiFlags("--output=json")...)
+func (c cluster) members(
+	ctx context.Context, client kubernetes.Interface, m *manifest, groups []string,
+) ([]corev1.Node, error) {
+	out, err := c.store().run(ctx, "get instances", c.apiFlags("--output=json")...)
 	if err != nil {
 		return nil, err
 	}
@@ -58,14 +61,15 @@ func (s *session) members(ctx context.Context, helper *drain.Helper, m *manifest
 	if err != nil {
 		return nil, unrecognised("get instances", err)
 	}
-	all, err := helper.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	all, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("listing the machines to drain: %w", err)
 	}
 	var members []corev1.Node
 	for _, node := range all.Items {
 		if i := slices.IndexFunc(machines, func(m machine) bool { return m.NodeName == node.Name }); i >= 0 {
-			metav1.SetMetaDataLabel(&node.ObjectMeta, groupLabel, cmp.Or(m.groupOf(machines[i].InstanceGroup), node.Labels[groupLabel]))
+			metav1.SetMetaDataLabel(&node.ObjectMeta, groupLabel,
+				cmp.Or(m.groupOf(machines[i].InstanceGroup), node.Labels[groupLabel]))
 		}
 		if slices.Contains(groups, node.Labels[groupLabel]) {
 			members = append(members, node)

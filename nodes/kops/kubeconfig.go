@@ -19,52 +19,60 @@ import (
 	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
-// accessDir is named after the cluster, so that one being replaced and its
+// A kubeconfig is the file through which a node's cluster is reached.
+type kubeconfig struct{ *node }
+
+func (n *node) kubeconfig() kubeconfig { return kubeconfig{n} }
+
+// dir is named after the cluster, so that one being replaced and its
 // successor can both be reached.
-func (s *session) accessDir() string { return filepath.Join(s.req.WorkDir, "access", s.in.Name) }
+func (k kubeconfig) dir() string { return filepath.Join(k.req.WorkDir, "access", k.in.Name) }
 
-func (s *session) kubeconfigPath() string { return filepath.Join(s.accessDir(), "kubeconfig") }
+func (k kubeconfig) path() string { return filepath.Join(k.dir(), "kubeconfig") }
 
-// writeKubeconfig writes a kubeconfig whose user is kops's own credential
+// write writes a kubeconfig whose user is kops's own credential
 // plugin, and returns a digest of the cluster's CA.
-func (s *session) writeKubeconfig(ctx context.Context) (authority string, err error) {
+func (k kubeconfig) write(ctx context.Context) (ca string, err error) {
 	// --admin picks the port that takes certificates; --auth-plugin drops the one issued.
 	const exported = "exported-kubeconfig"
-	if _, err := s.real().run(ctx, "export kubeconfig", s.apiFlags("--kubeconfig="+exported, "--admin=1m", "--auth-plugin")...); err != nil {
+	flags := k.apiFlags("--kubeconfig="+exported, "--admin=1m", "--auth-plugin")
+	if _, err := k.store().run(ctx, "export kubeconfig", flags...); err != nil {
 		return "", err
 	}
-	config, err := clientcmd.LoadFromFile(filepath.Join(s.scratch, exported))
-	if err == nil && (config.Clusters[s.in.Name] == nil || config.Contexts[s.in.Name] == nil) {
+	config, err := clientcmd.LoadFromFile(filepath.Join(k.scratch, exported))
+	if err == nil && (config.Clusters[k.in.Name] == nil || config.Contexts[k.in.Name] == nil) {
 		err = errors.New("it lacks the cluster")
 	}
 	if err != nil {
 		return "", unrecognised("export kubeconfig", err)
 	}
-	authority = data.Digest(config.Clusters[s.in.Name].CertificateAuthorityData)
-	plugin, err := s.credentialPlugin(authority)
+	ca = data.Digest(config.Clusters[k.in.Name].CertificateAuthorityData)
+	plugin, err := k.credentialPlugin(ca)
 	if err != nil {
 		return "", err
 	}
-	config.AuthInfos = map[string]*clientapi.AuthInfo{s.in.Name: {Exec: plugin}}
-	config.Contexts[s.in.Name].AuthInfo, config.CurrentContext = s.in.Name, s.in.Name
+	config.AuthInfos = map[string]*clientapi.AuthInfo{k.in.Name: {Exec: plugin}}
+	config.Contexts[k.in.Name].AuthInfo, config.CurrentContext = k.in.Name, k.in.Name
 	content, err := clientcmd.Write(*config)
 	if err != nil {
 		return "", err
 	}
-	return authority, localfs.Replace(s.kubeconfigPath(), content)
+	return ca, localfs.Replace(k.path(), content)
 }
 
-func (s *session) credentialPlugin(authority string) (*clientapi.ExecConfig, error) {
-	env := s.real().settings()
-	home := filepath.Join(s.accessDir(), "home-"+data.Digest([]string{authority, s.in.CredentialLifetime})[:12])
-	if err := borrowHome(cmp.Or(env["HOME"], os.Getenv("HOME")), home); err != nil {
+func (k kubeconfig) credentialPlugin(ca string) (*clientapi.ExecConfig, error) {
+	env := k.store().settings()
+	home := filepath.Join(k.dir(), "home-"+data.Digest([]string{ca, k.in.CredentialLifetime})[:12])
+	if err := linkHome(cmp.Or(env["HOME"], os.Getenv("HOME")), home); err != nil {
 		return nil, err
 	}
 	env["HOME"] = home
 	plugin := &clientapi.ExecConfig{
-		APIVersion:      "client.authentication.k8s.io/v1beta1",
-		Command:         s.program,
-		Args:            []string{"helpers", "kubectl-auth", "--cluster=" + s.in.Name, "--lifetime=" + s.in.CredentialLifetime},
+		APIVersion: "client.authentication.k8s.io/v1beta1",
+		Command:    k.program,
+		Args: []string{
+			"helpers", "kubectl-auth", "--cluster=" + k.in.Name, "--lifetime=" + k.in.CredentialLifetime,
+		},
 		InteractiveMode: clientapi.NeverExecInteractiveMode,
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
@@ -73,11 +81,11 @@ func (s *session) credentialPlugin(authority string) (*clientapi.ExecConfig, err
 	return plugin, nil
 }
 
-// borrowHome makes a home directory that links to the settings in the user's,
+// linkHome makes a home directory that links to the settings in the user's,
 // where clouds keep their credentials, but has a .kube of its own. The plugin
 // caches its certificate there by the cluster's name alone, and would go on
 // offering it to a cluster that was rebuilt with another CA.
-func borrowHome(from, to string) error {
+func linkHome(from, to string) error {
 	if err := os.MkdirAll(filepath.Join(to, ".kube", "cache", "kops-authentication"), 0o700); err != nil {
 		return err
 	}
@@ -87,22 +95,25 @@ func borrowHome(from, to string) error {
 		if !strings.HasPrefix(name, ".") && name != "Library" || name == ".cache" {
 			continue
 		}
-		if err := os.Symlink(filepath.Join(from, name), filepath.Join(to, name)); err != nil && !errors.Is(err, fs.ErrExist) {
+		err := os.Symlink(filepath.Join(from, name), filepath.Join(to, name))
+		if err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
 	return nil
 }
 
-// kubernetes connects through the kubeconfig that writeKubeconfig left.
-func (s *session) kubernetes() (kubernetes.Interface, error) {
-	content, err := os.ReadFile(s.kubeconfigPath())
+// client connects through the file that write left. It leaves the credential
+// plugin to package kube, because client-go's own runner cannot be interrupted and
+// lets the plugin write to our stderr unmasked.
+func (k kubeconfig) client() (kubernetes.Interface, error) {
+	connection, err := k.pool.ConnectTo(k.req, k.connection(), nil)
 	if err != nil {
-		return nil, err
+		// A file of ours that cannot be read is no reason to refuse the user's run.
+		return nil, errors.New(err.Error())
 	}
-	config, err := clientcmd.RESTConfigFromKubeConfig(content)
-	if err != nil {
-		return nil, err
-	}
-	return kubernetes.NewForConfig(config)
+	return connection.Typed, nil
 }
+
+// connection is the value of the output cluster.
+func (k kubeconfig) connection() object { return object{"kubeconfig": k.path(), "context": k.in.Name} }

@@ -29,7 +29,7 @@ type object = map[string]any
 type manifest struct {
 	cluster object
 	groups  map[string]object
-	keys    []string
+	sshKeys []string
 	// addons are objects of other APIs, which kops installs in the cluster.
 	addons []object
 }
@@ -74,7 +74,7 @@ func (m *manifest) add(document []byte) error {
 	case !strings.HasSuffix(version, "/v1alpha2"):
 		return fmt.Errorf("its apiVersion is %s and not %s", version, apiVersion)
 	case kind == "SSHCredential":
-		m.keys = append(m.keys, strings.TrimSpace(text(o, "spec", "publicKey")))
+		m.sshKeys = append(m.sshKeys, strings.TrimSpace(text(o, "spec", "publicKey")))
 	case kind == "Cluster" && m.cluster == nil:
 		m.cluster = o
 	case kind == "InstanceGroup" && m.groups[nameOf(o)] == nil && groupName.MatchString(nameOf(o)):
@@ -113,10 +113,11 @@ func (m *manifest) changedFrom(old *manifest) []object {
 	return changed
 }
 
-func (m *manifest) keyObjects() []object {
+func (m *manifest) sshKeyObjects() []object {
 	var credentials []object
-	for _, key := range m.keys {
-		credentials = append(credentials, newObject("SSHCredential", "admin", nameOf(m.cluster), object{"publicKey": key}))
+	for _, key := range m.sshKeys {
+		credentials = append(credentials,
+			newObject("SSHCredential", "admin", nameOf(m.cluster), object{"publicKey": key}))
 	}
 	return credentials
 }
@@ -127,7 +128,7 @@ func (m *manifest) export() (string, error) {
 	for _, o := range m.changedFrom(nil) {
 		all = append(all, withoutHistory(o))
 	}
-	return encodeObjects(slices.Concat(all, m.keyObjects(), m.addons))
+	return encodeObjects(slices.Concat(all, m.sshKeyObjects(), m.addons))
 }
 
 // runsEtcd reports whether the cluster's spec depends on a group.

@@ -2,6 +2,7 @@ package kops
 
 import (
 	"encoding/json"
+	"maps"
 
 	"github.com/orchestrate/orchestrate/internal/tf"
 )
@@ -29,17 +30,19 @@ type memo struct {
 	Stage   stage  `json:"stage"`
 	// Deleting is set from when a deletion begins until the cluster is whole again.
 	Deleting bool `json:"deleting,omitempty"`
-	// Authority is a digest of the cluster's CA, which tells it from a namesake.
-	Authority string `json:"authority,omitempty"`
+	// CA is a digest of the cluster's CA, which tells it from another of its name.
+	CA string `json:"authority,omitempty"`
+	// Created is the Cluster's creationTimestamp, which outlasts a rotation of the CA.
+	Created string `json:"created,omitempty"`
 	// Kubernetes is the version that the control plane was last known to run.
 	Kubernetes string `json:"kubernetes,omitempty"`
 
-	// Cluster, Groups and Key say which fields the environment has set.
-	Cluster shape            `json:"cluster,omitempty"`
-	Groups  map[string]shape `json:"groups,omitempty"`
-	Key     bool             `json:"key,omitempty"`
-	// Intent is a digest of the last intent that was carried out in full.
-	Intent string `json:"intent,omitempty"`
+	// Cluster, Groups and SSHKey say which fields the environment has set.
+	Cluster fieldSet            `json:"cluster,omitempty"`
+	Groups  map[string]fieldSet `json:"groups,omitempty"`
+	SSHKey  bool                `json:"key,omitempty"`
+	// Applied is a digest of the last patch that was carried out in full.
+	Applied string `json:"intent,omitempty"`
 
 	// IDs is nil while they may be out of date.
 	IDs *cloudIDs `json:"ids,omitempty"`
@@ -49,15 +52,26 @@ type memo struct {
 
 func (m memo) recorded() bool { return m.Name != "" }
 
+func (m memo) hasTerraformResources() bool { return m.Terraform != nil && m.Stage != destroyed }
+
 func (m memo) encode() (json.RawMessage, error) {
 	m.Version = memoVersion
 	return json.Marshal(m)
 }
 
-func (s *session) save() error {
-	text, err := s.memo.encode()
+func (n *node) save() error {
+	text, err := n.memo.encode()
 	if err != nil {
 		return err
 	}
-	return s.req.Save(text)
+	return n.req.Save(text)
+}
+
+// recordFields notes that the store holds the patch. A removed group
+// stays recorded until it is gone.
+func (m *memo) recordFields(w *work) {
+	m.Cluster, m.Groups, m.SSHKey = fieldSetOf(w.patch.cluster), maps.Clone(w.groupFields), w.patch.sshKey != ""
+	for _, name := range w.removed {
+		m.Groups[name] = fieldSet{}
+	}
 }

@@ -24,7 +24,8 @@ func outputNames() []string { return slices.Concat(accessOutputs(), []string{"ma
 
 // hasIDOutput reports whether an output names a kind of resource.
 func hasIDOutput(kind string) bool {
-	return slices.Contains([]string{"VPC", "Subnet", "SecurityGroup", "aws_vpc", "aws_subnet", "aws_security_group"}, kind)
+	kinds := []string{"VPC", "Subnet", "SecurityGroup", "aws_vpc", "aws_subnet", "aws_security_group"}
+	return slices.Contains(kinds, kind)
 }
 
 // cloudIDs are the names that AWS gave to what kops made.
@@ -36,11 +37,11 @@ type cloudIDs struct {
 	SecurityGroups map[string]string `json:"securityGroups,omitempty"`
 }
 
-func (s *session) readIDs(ctx context.Context, m *manifest) (*cloudIDs, error) {
+func (n *node) readIDs(ctx context.Context, m *manifest) (*cloudIDs, error) {
 	if !m.onAWS() {
 		return &cloudIDs{}, nil
 	}
-	out, err := s.real().run(ctx, "toolbox dump", "--output=json")
+	out, err := n.store().run(ctx, "toolbox dump", "--output=json")
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +134,9 @@ func (m *manifest) hasOwnRole(r role) bool {
 
 func (m *manifest) partition() string {
 	for _, zone := range zonesOf(m) {
-		for prefix, partition := range map[string]string{"cn-": "aws-cn", "us-gov-": "aws-us-gov", "us-iso-": "aws-iso", "us-isob-": "aws-iso-b"} {
+		for prefix, partition := range map[string]string{
+			"cn-": "aws-cn", "us-gov-": "aws-us-gov", "us-iso-": "aws-iso", "us-isob-": "aws-iso-b",
+		} {
 			if strings.HasPrefix(zone, prefix) {
 				return partition
 			}
@@ -143,24 +146,26 @@ func (m *manifest) partition() string {
 }
 
 // outputs returns the node's outputs for a manifest, with the overlay's.
-func (s *session) outputs(m *manifest, overlay nodes.Values) (nodes.Values, error) {
+func (n *node) outputs(m *manifest, overlay nodes.Values) (nodes.Values, error) {
 	exported, err := m.export()
 	if err != nil {
 		return nodes.Values{}, err
 	}
 	out := pick(overlay, func(string) bool { return true })
 	out.Data["manifest"] = exported
-	out.Data["kubeconfig"] = s.kubeconfigPath()
-	out.Data["cluster"] = object{"kubeconfig": s.kubeconfigPath(), "context": s.in.Name}
+	out.Data["kubeconfig"] = n.kubeconfig().path()
+	out.Data["cluster"] = n.kubeconfig().connection()
 	out.Volatile = []nodes.Path{{"cluster", "kubeconfig"}, {"kubeconfig"}}
-	if s.memo.IDs != nil && m.onAWS() {
-		maps.Copy(out.Data, s.memo.IDs.outputs(m))
+	if n.memo.IDs != nil && m.onAWS() {
+		maps.Copy(out.Data, n.memo.IDs.outputs(m))
 	}
-	if hasSecrets(s.req.Inputs) {
+	if hasSecrets(n.req.Inputs) {
 		out.Secret = append(out.Secret, nodes.Path{"manifest"})
 	}
-	for output, input := range map[string]string{"vpc_id": "networkID", "subnet_ids": "subnets", "node_subnet_ids": "subnets"} {
-		if s.req.Inputs.IsSecret("spec", input) {
+	for output, input := range map[string]string{
+		"vpc_id": "networkID", "subnet_ids": "subnets", "node_subnet_ids": "subnets",
+	} {
+		if n.req.Inputs.IsSecret("spec", input) {
 			out.Secret = append(out.Secret, nodes.Path{output})
 		}
 	}
@@ -177,12 +182,12 @@ func (p *planner) planOutputs(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	out, err := p.outputs(p.desired, p.extra)
+	out, err := p.outputs(p.desired, p.overlayValues)
 	var unknown []string
 	if p.memo.IDs == nil {
 		unknown = idOutputs()
 	}
-	if !p.built || p.plan.Action == nodes.Create {
+	if !p.hasCA || p.plan.Action == nodes.Create {
 		unknown = append(unknown, accessOutputs()...)
 	}
 	p.plan.Outputs = withUnknown(out, unknown)
@@ -198,7 +203,8 @@ func pick(values nodes.Values, keep func(name string) bool) nodes.Values {
 		}
 	}
 	marks := func(all []nodes.Path) []nodes.Path {
-		return slices.DeleteFunc(slices.Clone(all), func(path nodes.Path) bool { return len(path) > 0 && !keep(path[0]) })
+		return slices.DeleteFunc(slices.Clone(all),
+			func(path nodes.Path) bool { return len(path) > 0 && !keep(path[0]) })
 	}
 	picked.Unknown, picked.Secret, picked.Volatile = marks(values.Unknown), marks(values.Secret), marks(values.Volatile)
 	return picked

@@ -42,7 +42,7 @@ func readOverlay(req *nodes.Request, in inputs) (*tf.Source, error) {
 	if in.Overlay == "" {
 		return (*tf.Source)(nil).Edit(nil), nil
 	}
-	source, err := tf.ReadSource(localfs.Resolve(req.Dir, in.Overlay))
+	source, err := tf.ReadSource(localfs.Resolve(req.Dir, in.Overlay), req.CacheDir)
 	if err != nil {
 		return nil, nodes.Refuse(nodes.Path{"overlay"}, "cannot read the overlay: %v", err)
 	}
@@ -52,7 +52,8 @@ func readOverlay(req *nodes.Request, in inputs) (*tf.Source, error) {
 		stale[name] = nil
 	}
 	if exists && len(stale) == 0 {
-		return nil, nodes.Refuse(nodes.Path{"overlay"}, "%s has a %s, which is the name of the file that kops generates; rename it", in.Overlay, generatedName)
+		return nil, nodes.Refuse(nodes.Path{"overlay"},
+			"%s has a %s, which is the name of the file that kops generates; rename it", in.Overlay, generatedName)
 	}
 	return source.Edit(stale), nil
 }
@@ -81,7 +82,8 @@ func validateOverlay(req *nodes.Request, in inputs, declaration *nodes.Declarati
 	errs := []error{err}
 	for _, name := range declared.Outputs {
 		if slices.Contains(accessOutputs(), name) || name == "manifest" {
-			errs = append(errs, nodes.Refuse(nodes.Path{"overlay"}, "its output %q would hide the node's own; rename it", name))
+			errs = append(errs,
+				nodes.Refuse(nodes.Path{"overlay"}, "its output %q would hide the node's own; rename it", name))
 		}
 	}
 	declaration.Outputs = data.Union(declaration.Outputs, declared.Outputs)
@@ -92,11 +94,11 @@ func validateOverlay(req *nodes.Request, in inputs, declaration *nodes.Declarati
 }
 
 // loadOverlay returns the overlay, from the record if the file no longer has the node.
-func (s *session) loadOverlay(ctx context.Context, recorded bool) (*tf.Source, error) {
+func (n *node) loadOverlay(ctx context.Context, recorded bool) (*tf.Source, error) {
 	if !recorded {
-		return readOverlay(s.req, s.in)
+		return readOverlay(n.req, n.in)
 	}
-	archive, err := s.req.Prior.Source(ctx)
+	archive, err := n.req.Prior.Source(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("loading the recorded overlay: %w", err)
 	}
@@ -129,24 +131,25 @@ func readGenerated(dir string) (map[string][]byte, error) {
 }
 
 // readOutDir returns the generated files that terraform.outDir holds now.
-func (s *session) readOutDir() (map[string][]byte, error) {
-	files, err := readGenerated(localfs.Resolve(s.req.Dir, s.in.Terraform.OutDir))
+func (n *node) readOutDir() (map[string][]byte, error) {
+	files, err := readGenerated(localfs.Resolve(n.req.Dir, n.in.Terraform.OutDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, nodes.Refuse(nodes.Path{"terraform", "outDir"}, "cannot keep the generated files in %s: %v; name another directory", s.in.Terraform.OutDir, err)
+		return nil, nodes.Refuse(nodes.Path{"terraform", "outDir"},
+			"cannot keep the generated files in %s: %v; name another directory", n.in.Terraform.OutDir, err)
 	}
 	return files, nil
 }
 
 // writeOutDir replaces the generated files in terraform.outDir, and touches no other.
-func (s *session) writeOutDir(files map[string][]byte) error {
-	if s.in.Terraform.OutDir == "" {
+func (n *node) writeOutDir(files map[string][]byte) error {
+	if n.in.Terraform.OutDir == "" {
 		return nil
 	}
-	old, err := s.readOutDir()
+	old, err := n.readOutDir()
 	if err != nil {
 		return err
 	}
-	dir := localfs.Resolve(s.req.Dir, s.in.Terraform.OutDir)
+	dir := localfs.Resolve(n.req.Dir, n.in.Terraform.OutDir)
 	for name := range old {
 		if files[name] == nil {
 			if err := os.Remove(filepath.Join(dir, name)); err != nil {

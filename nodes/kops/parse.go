@@ -133,16 +133,32 @@ func parseRoll(out string) (map[string]int, error) {
 	return stale, nil
 }
 
-// parseDeletion reads a dry run of `kops delete cluster`, and reports whether it
-// found resources in the cloud.
-func parseDeletion(out string) (bool, error) {
-	switch words := strings.Join(strings.Fields(out), " "); {
-	case strings.HasPrefix(words, "No cloud resources to delete"):
-		return false, nil
-	case strings.HasPrefix(words, "TYPE NAME ID "):
-		return true, nil
+// A cloudResource is one row in the preview of `kops delete cluster`. It may lack a name.
+type cloudResource struct{ kind, name, id string }
+
+// parseDeletion reads a dry run of `kops delete cluster`, in which runs of tabs
+// divide the columns.
+func parseDeletion(out string) ([]cloudResource, error) {
+	if strings.HasPrefix(out, "No cloud resources to delete\n") {
+		return nil, nil
 	}
-	return false, errors.New("it neither lists resources nor says that there are none")
+	table, complete := strings.CutSuffix(out, "\n\nMust specify --yes to delete cluster\n")
+	rows := strings.Split(table, "\n")
+	if !complete || len(rows) < 2 || !slices.Equal(strings.Fields(rows[0]), []string{"TYPE", "NAME", "ID"}) {
+		return nil, errors.New("it neither lists resources nor says that there are none")
+	}
+	var found []cloudResource
+	for _, row := range rows[1:] {
+		switch cells := strings.FieldsFunc(row, func(r rune) bool { return r == '\t' }); len(cells) {
+		case 2:
+			found = append(found, cloudResource{kind: cells[0], id: cells[1]})
+		case 3:
+			found = append(found, cloudResource{kind: cells[0], name: cells[1], id: cells[2]})
+		default:
+			return nil, fmt.Errorf("unexpected line %.80q", row)
+		}
+	}
+	return found, nil
 }
 
 // A problem is one reason why a cluster does not validate.
@@ -166,8 +182,8 @@ func parseValidation(out string) ([]problem, error) {
 	return result.Failures, nil
 }
 
-// parseKeys reads `kops get sshpublickeys --output=json`.
-func parseKeys(out string) ([]string, error) {
+// parseSSHKeys reads `kops get sshpublickeys --output=json`.
+func parseSSHKeys(out string) ([]string, error) {
 	var items []struct{ PublicKey string }
 	if err := json.Unmarshal([]byte(out), &items); err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package kops
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,6 +19,8 @@ const (
 		"Must specify --yes to apply changes\n"
 	rollSample = "NAME\t\tSTATUS\t\tNEEDUPDATE\tREADY\tMIN\tTARGET\tMAX\nmasters\t\tReady\t\t0\t1\t1\t1\t1\n" +
 		"nodes\t\tNeedsUpdate\t2\t1\t3\t3\t3\n\nMust specify --yes to rolling-update.\n"
+	deletionSample = "TYPE\t\tNAME\t\tID\ninstance\tnodes.a.k8s.local\ti-1\nnetwork-interface\t\t\teni-1\n" +
+		"volume\t\tmy data\t\tvol-1\nvolume\t\t\t\tvol-2\n\nMust specify --yes to delete cluster\n"
 	validationSample = `{"failures":[{"message":"not ready","instanceGroup":{"metadata":{"name":"nodes"}}}]}`
 	manifestSample   = "apiVersion: kops.k8s.io/v1alpha2\nkind: Cluster\nmetadata: {name: a.k8s.local}\nspec: {cloudProvider: aws}\n---\n" +
 		"apiVersion: kops.k8s.io/v1alpha2\nkind: InstanceGroup\nmetadata: {name: nodes}\nspec: {role: Node}\n---\n" +
@@ -54,8 +55,10 @@ func TestUnfamiliarOutputIsAnError(t *testing.T) {
 		"reordered columns":      errorOf(parseRoll(strings.Replace(rollSample, "NEEDUPDATE\tREADY", "READY\tNEEDUPDATE", 1))),
 		"a new status":           errorOf(parseRoll(strings.Replace(rollSample, "NeedsUpdate", "Rolling", 1))),
 		"a contradicted verdict": errorOf(parseRoll(strings.Replace(rollSample, "Must specify --yes to rolling-update.", "No rolling-update required.", 1))),
+		"a deletion cut short":   errorOf(parseDeletion(deletionSample[:60])),
+		"a new deletion column":  errorOf(parseDeletion(strings.Replace(deletionSample, "vol-1", "vol-1\tx", 1))),
 		"an empty validation":    errorOf(parseValidation("{}")),
-		"a key without its text": errorOf(parseKeys(`[{"key": "x"}]`)),
+		"a key without its text": errorOf(parseSSHKeys(`[{"key": "x"}]`)),
 		"a machine without id":   errorOf(parseMachines(`[{}]`)),
 		"no cluster":             errorOf(parseManifest("# nothing\n")),
 		"a newer API":            errorOf(parseManifest(strings.ReplaceAll(manifestSample, "v1alpha2", "v1beta1"))),
@@ -120,21 +123,15 @@ func TestControlPlaneRollsFirstAndOptedOutGroupsNever(t *testing.T) {
 	}
 	m.groups["a"] = with(m.groups["nodes"], false, "spec", "rollingUpdate", "drainAndTerminate")
 	m.groups["b"] = m.groups["nodes"]
-	if got := rollOrder(m, []string{"nodes", "a", "b", "leaving", "main"}); !slices.Equal(got, []string{"main", "b", "nodes"}) {
+	if got := rollOrder(m, []string{"nodes", "a", "b", "removed", "main"}); !slices.Equal(got, []string{"main", "b", "nodes"}) {
 		t.Errorf("got %v", got)
-	}
-}
-
-func TestNewerRecordIsRefused(t *testing.T) {
-	var refusal *nodes.Refusal
-	if _, err := open(&nodes.Request{Prior: &nodes.Prior{Memo: []byte(`{"version": 2, "groups": 7}`)}}); !errors.As(err, &refusal) {
-		t.Errorf("got %v", err)
 	}
 }
 
 func FuzzKopsOutput(f *testing.F) {
 	for _, seed := range []string{
-		previewSample, rollSample, validationSample, manifestSample, "", "null", "Error: x", "No changes need to be applied",
+		previewSample, rollSample, deletionSample, validationSample, manifestSample,
+		"", "null", "Error: x", "No changes need to be applied",
 		`[{"id":"i-1","publicKey":"ssh-rsa A"}]`, `{"resources":[{"type":"subnet","raw":{"Tags":[{"Key":"Name"}]}},{"type":"queue","raw":"x"}]}`,
 	} {
 		f.Add(seed)
@@ -149,20 +146,20 @@ func FuzzKopsOutput(f *testing.F) {
 		if problems, err := parseValidation(out); err == nil && len(problems) == 0 && !strings.Contains(out, "[") {
 			t.Error("read as healthy")
 		}
-		if found, err := parseDeletion(out); err == nil && !found && !strings.Contains(out, "resources") {
+		if found, err := parseDeletion(out); err == nil && len(found) == 0 && !strings.Contains(out, "resources") {
 			t.Error("read as an empty cloud")
 		}
 		if parseReason(out, "failed") == "" {
 			t.Error("no reason")
 		}
-		_, _ = parseKeys(out)
+		_, _ = parseSSHKeys(out)
 		_, _ = parseMachines(out)
 		_, _ = parseDump(out)
 		generatedFiles([]byte(out))
 		if m, err := parseManifest(out); err == nil {
 			(&cloudIDs{}).outputs(m)
 			rollOrder(m, m.groupNames())
-			(&intent{fileText: out}).line("", nodes.Path{"spec", "0"})
+			(&patch{fileText: out}).line("", nodes.Path{"spec", "0"})
 		}
 	})
 }

@@ -1,117 +1,223 @@
 package kops
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
 	"maps"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// A shape names the fields that a value sets, and those inside them. The
-// elements of a list of named objects count as fields.
-type shape map[string]shape
+// A patch is the fields that the environment sets, as partial kops objects.
+type patch struct {
+	cluster object
+	groups  map[string]object
+	// controlPlane applies to each control-plane group, under that group's own.
+	controlPlane object
+	sshKey       string
 
-func shapeOf(value any) shape {
-	fields, ok := value.(object)
-	if !ok {
-		fields, _ = byName(value)
-	}
-	s := shape{}
-	for name, field := range fields {
-		s[name] = shapeOf(field)
-	}
-	return s
+	values nodes.Values
+	// file is the user's manifest, if any, with its name and text.
+	file               *manifest
+	fileName, fileText string
 }
 
-func (s shape) union(other shape) shape {
-	both := shape{}
-	maps.Copy(both, s)
-	for name, inner := range other {
-		both[name] = both[name].union(inner)
+func readPatch(req *nodes.Request, in inputs) (*patch, error) {
+	t := &patch{values: req.Inputs, cluster: object{}, groups: map[string]object{}}
+	fileErr := t.readFile(req.Dir, in)
+	t.cluster = combine(t.cluster, object{"spec": orEmpty(in.Spec)})
+	for name, fields := range in.InstanceGroups {
+		t.groups[name] = combine(t.groups[name], groupObject(fields))
 	}
-	return both
+	if len(in.ControlPlane) > 0 {
+		t.controlPlane = groupObject(in.ControlPlane)
+	}
+	return t, errors.Join(fileErr, t.readSSHKey(req.Dir, in.SSHPublicKey))
 }
 
-// byName indexes a list whose elements are all objects with names of their own.
-func byName(value any) (object, bool) {
-	elements, _ := value.([]any)
-	index := object{}
-	for _, element := range elements {
-		o, _ := element.(object)
-		name := text(o, "name")
-		if name == "" || index[name] != nil {
-			return nil, false
+func (t *patch) readFile(dir string, in inputs) error {
+	if in.Manifest == "" {
+		return nil
+	}
+	field := nodes.Path{"manifest"}
+	t.fileName, t.fileText = "the manifest", in.Manifest
+	if !strings.Contains(in.Manifest, "\n") {
+		content, err := os.ReadFile(localfs.Resolve(dir, in.Manifest))
+		if err != nil {
+			return nodes.Refuse(field, "cannot read the manifest: %v", err)
 		}
-		index[name] = o
+		t.fileName, t.fileText = in.Manifest, string(content)
 	}
-	return index, len(index) > 0
+	m, err := parseManifest(t.fileText)
+	switch {
+	case err != nil:
+		return nodes.Refuse(field, "%s is not a kops manifest: %v", t.fileName, err)
+	case in.Name != "" && nameOf(m.cluster) != in.Name:
+		return nodes.Refuse(field,
+			"%s describes the cluster %q, but name is %q; make them agree", t.fileName, nameOf(m.cluster), in.Name)
+	case len(m.addons) > 0:
+		return nodes.Refuse(field, "%s holds a %s, which kops cannot replace; move it to a kubernetes node", t.fileName,
+			text(m.addons[0], "kind"))
+	case len(m.sshKeys) > 1:
+		return nodes.Refuse(field,
+			"%s holds %d SSH keys and kops takes one; remove the others", t.fileName, len(m.sshKeys))
+	case len(m.sshKeys) == 1:
+		t.sshKey = m.sshKeys[0]
+	}
+	t.file, t.cluster = m, settable(m.cluster)
+	for name, group := range m.groups {
+		t.groups[name] = settable(group)
+	}
+	return nil
 }
 
-// patch lays want over live. A field that had been set and is no longer wanted
-// is removed, as is one that is wanted null; any other field of live is kept.
-func patch(live, want object, had shape) object {
-	return patchObject(nil, live, want, had)
+// settable leaves out what names an object, and what kops records about it.
+func settable(o object) object {
+	o = without(withoutHistory(o), "metadata", "labels", clusterLabel)
+	for _, path := range []nodes.Path{{"apiVersion"}, {"kind"}, {"metadata", "name"}} {
+		o = without(o, path...)
+	}
+	for _, path := range []nodes.Path{{"metadata", "labels"}, {"metadata"}} {
+		if len(child(o, path...)) == 0 {
+			o = without(o, path...)
+		}
+	}
+	return o
 }
 
-func patchObject(path nodes.Path, live, want object, had shape) object {
+// groupObject takes a group's fields from beside `spec` and from under it.
+func groupObject(fields object) object {
+	return object{"spec": combine(without(fields, "spec"), child(fields, "spec"))}
+}
+
+// combine merges two patches. Unlike merge, it keeps nulls.
+func combine(under, over object) object {
 	result := object{}
-	maps.Copy(result, live)
-	for name, inner := range had {
-		if _, wanted := want[name]; wanted {
-			continue
+	maps.Copy(result, under)
+	for name, value := range over {
+		lower, _ := result[name].(object)
+		if upper, ok := value.(object); ok {
+			value = combine(lower, upper)
 		}
-		fields, isObject := result[name].(object)
-		rest := patchObject(data.Below(path, name), fields, nil, inner)
-		// An empty alternative still says which one is chosen.
-		if isObject && (len(rest) > 0 || len(inner) > 0 && isAlternative(path, name)) {
-			result[name] = rest
-		} else {
-			delete(result, name)
-		}
-	}
-	for name, value := range want {
-		if value != nil && isAlternative(path, name) {
-			maps.DeleteFunc(result, func(other string, _ any) bool {
-				return want[other] == nil && isAlternative(path, other)
-			})
-		}
-		if value == nil {
-			delete(result, name)
-		} else {
-			result[name] = patchValue(data.Below(path, name), live[name], value, had[name])
-		}
+		result[name] = value
 	}
 	return result
 }
 
-// patchValue replaces a list, except that a named element keeps the fields that
-// kops gave it, such as a subnet's range.
-func patchValue(path nodes.Path, live, want any, had shape) any {
-	if fields, ok := want.(object); ok {
-		old, _ := live.(object)
-		return patchObject(path, old, fields, had)
+func orEmpty(o object) object {
+	if o == nil {
+		return object{}
 	}
-	if _, named := byName(want); !named {
-		return want
-	}
-	old, _ := byName(live)
-	var patched []any
-	for _, element := range elements[object](want) {
-		name := text(element, "name")
-		patched = append(patched, patchValue(data.Below(path, name), old[name], element, had[name]))
-	}
-	return patched
+	return o
 }
 
-// isAlternative reports whether a field excludes its like in the same object.
-func isAlternative(parent nodes.Path, name string) bool {
-	switch strings.Join(parent, ".") {
-	case "spec.networking", "spec.authorization":
-		return true
-	case "spec.api":
-		return slices.Contains([]string{"dns", "loadBalancer"}, name)
+func (t *patch) digest() string {
+	return data.Digest([]any{t.cluster, t.groups, t.controlPlane, t.sshKey, at(t.values.Data, "zones")})
+}
+
+// inputsFor lists the inputs that can set a path of an object, the strongest
+// first. The object is the cluster if group is empty.
+func inputsFor(group string, path nodes.Path) []nodes.Path {
+	switch {
+	case len(path) == 0 || path[0] != "spec":
+		return nil
+	case group == "":
+		return []nodes.Path{path}
 	}
-	return false
+	return []nodes.Path{
+		data.Below(nodes.Path{"instanceGroups", group}, path[1:]...),
+		data.Below(nodes.Path{"instanceGroups", group}, path...),
+		data.Below(nodes.Path{"controlPlane"}, path[1:]...),
+		data.Below(nodes.Path{"controlPlane"}, path...),
+	}
+}
+
+// field returns the input that sets a path of an object, if one does.
+func field(values nodes.Values, group string, path nodes.Path) (nodes.Path, bool) {
+	for _, input := range inputsFor(group, path) {
+		if _, ok := values.Get(input...); ok {
+			return input, true
+		}
+	}
+	return nil, false
+}
+
+// refuse blames the input, or the line of the manifest, that sets a path of an
+// object, or else the nearest that sets something around it.
+func (t *patch) refuse(group string, path nodes.Path, format string, args ...any) error {
+	message := fmt.Sprintf(format, args...)
+	for ; len(path) > 0; path = path[:len(path)-1] {
+		if input, ok := field(t.values, group, path); ok {
+			return nodes.Refuse(input, "%s", message)
+		}
+		if line := t.line(group, path); line > 0 {
+			return nodes.Refuse(nodes.Path{"manifest"}, "%s:%d: %s", t.fileName, line, message)
+		}
+	}
+	return nodes.Refuse(nil, "%s", message)
+}
+
+// line returns where the user's manifest sets a path of an object, or 0.
+func (t *patch) line(group string, path nodes.Path) int {
+	documents := yaml.NewDecoder(bytes.NewReader([]byte(t.fileText)))
+	for {
+		var document yaml.Node
+		if documents.Decode(&document) != nil {
+			return 0
+		}
+		var header struct {
+			Kind     string
+			Metadata struct{ Name string }
+		}
+		if document.Decode(&header) != nil {
+			continue
+		}
+		if group == "" && header.Kind == "Cluster" || header.Kind == "InstanceGroup" && header.Metadata.Name == group {
+			return lineOf(document.Content[0], path)
+		}
+	}
+}
+
+func lineOf(node *yaml.Node, path nodes.Path) int {
+	for i, entry := range node.Content {
+		value := entry
+		switch {
+		case node.Kind == yaml.MappingNode && i%2 == 0 && entry.Value == path[0]:
+			value = node.Content[i+1]
+		case node.Kind != yaml.SequenceNode || strconv.Itoa(i) != path[0]:
+			continue
+		}
+		if len(path) == 1 {
+			return entry.Line
+		}
+		return lineOf(value, path[1:])
+	}
+	return 0
+}
+
+// isSecret reports whether a path of an object may hold a secret.
+func (t *patch) isSecret(group string, path nodes.Path) bool {
+	return isSecret(t.values, group, path)
+}
+
+func isSecret(values nodes.Values, group string, path nodes.Path) bool {
+	if values.IsSecret("manifest") || values.IsSecret("stateStore") && slices.Contains(path, "configBase") {
+		return true
+	}
+	return slices.ContainsFunc(inputsFor(group, path), func(input nodes.Path) bool { return values.IsSecret(input...) })
+}
+
+// hasSecrets reports whether anything that reaches the manifest is secret.
+func hasSecrets(values nodes.Values) bool {
+	fields := []string{"stateStore", "spec", "instanceGroups", "controlPlane", "manifest", "sshPublicKey"}
+	return slices.ContainsFunc(fields, func(name string) bool { return values.IsSecret(name) })
 }

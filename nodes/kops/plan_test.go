@@ -9,7 +9,7 @@ import (
 )
 
 func TestAnotherClustersTerraformStateIsRefused(t *testing.T) {
-	s := &session{in: inputs{Name: "prod.k8s.local"}}
+	in := inputs{Name: "prod.k8s.local"}
 	for address, refused := range map[string]bool{
 		"aws_autoscaling_group.control-plane-us-east-1a-masters-staging-k8s-local": true,
 		"aws_autoscaling_group.control-plane-us-east-1a-masters-eu-prod-k8s-local": true,
@@ -17,7 +17,9 @@ func TestAnotherClustersTerraformStateIsRefused(t *testing.T) {
 		"aws_autoscaling_group.workers-prod-k8s-local":                             false,
 		"aws_autoscaling_group.runners":                                            false,
 	} {
-		err := s.checkSoleTenant(&tf.Plan{Changes: []nodes.Change{{Path: address, Op: nodes.Remove, Destructive: true}}})
+		err := in.checkStateNotShared(&tf.Plan{Changes: []nodes.Change{
+			{Path: address, Op: nodes.Remove, Destructive: true},
+		}})
 		if (err != nil) != refused {
 			t.Errorf("removing %s: got %v, want refused = %v", address, err, refused)
 		}
@@ -29,7 +31,7 @@ func TestPlanSaysWhenARollSkipsTheDrain(t *testing.T) {
 		stage                stage
 		cloudOnly, undrained bool
 	}{{running, false, false}, {running, true, true}, {creating, false, true}} {
-		p := &planner{session: &session{memo: memo{Stage: c.stage}}}
+		p := &planner{node: &node{memo: memo{Stage: c.stage}}}
 		p.in.RollingUpdate.CloudOnly = c.cloudOnly
 		if detail := p.rollChange("workers").Detail; strings.Contains(detail, "without a drain") != c.undrained {
 			t.Errorf("%+v: got %q", c, detail)

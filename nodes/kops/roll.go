@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/orchestrate/orchestrate/nodes"
 )
 
 // rollOptions are the node's rollingUpdate field.
@@ -56,20 +58,20 @@ func optional[T any](value *T) string {
 // cloudOnly reports whether machines are replaced without asking Kubernetes. On
 // the Terraform target a new cluster's first machines lack the API's address,
 // and could never validate.
-func (s *session) cloudOnly() bool {
-	return s.in.RollingUpdate.CloudOnly || s.memo.Stage == creating
+func (c cluster) cloudOnly() bool {
+	return c.in.RollingUpdate.CloudOnly || c.memo.Stage == creating
 }
 
 // staleGroups returns how many machines are out of date in each group. It asks
 // Kubernetes too, where add-ons mark machines, and says whether it was missed.
-func (s *session) staleGroups(ctx context.Context) (stale map[string]int, missed bool, err error) {
+func (c cluster) staleGroups(ctx context.Context) (stale map[string]int, missed bool, err error) {
 	var out string
-	if !s.cloudOnly() {
-		out, err = s.real().run(ctx, "rolling-update cluster", s.apiFlags()...)
+	if !c.cloudOnly() {
+		out, err = c.store().run(ctx, "rolling-update cluster", c.apiFlags()...)
 		missed = failedWith(err, "error listing nodes in cluster")
 	}
-	if s.cloudOnly() || missed {
-		out, err = s.real().run(ctx, "rolling-update cluster", "--cloudonly")
+	if c.cloudOnly() || missed {
+		out, err = c.store().run(ctx, "rolling-update cluster", "--cloudonly")
 	}
 	if err != nil {
 		return nil, missed, err
@@ -92,10 +94,10 @@ func rollOrder(m *manifest, groups []string) []string {
 
 // roll replaces the out-of-date machines of the chosen groups of m until the
 // cloud reports none. A new control plane can mark more, hence the rounds.
-func (s *session) roll(ctx context.Context, m *manifest, chosen func(role) bool) error {
+func (c cluster) roll(ctx context.Context, m *manifest, chosen func(role) bool) error {
 	const rounds = 3
 	for round := 0; ; {
-		stale, missed, err := s.staleGroups(ctx)
+		stale, missed, err := c.staleGroups(ctx)
 		if err != nil {
 			return err
 		}
@@ -106,16 +108,18 @@ func (s *session) roll(ctx context.Context, m *manifest, chosen func(role) bool)
 		case len(groups) == 0:
 			return nil
 		case round == rounds:
-			return fmt.Errorf("%s still had out-of-date machines after %d rolls; see `kops get instances`", strings.Join(groups, ", "), rounds)
+			return fmt.Errorf("%s still had out-of-date machines after %d rolls; see `kops get instances`",
+				strings.Join(groups, ", "), rounds)
 		case missed:
-			s.progress("waiting for the Kubernetes API, to roll %s", groups[0])
-			if err := s.pause(ctx); err != nil {
-				return fmt.Errorf("waiting for the Kubernetes API, to roll %s (rollingUpdate.cloudOnly rolls without it): %w", groups[0], err)
+			c.progress("waiting for the Kubernetes API, to roll %s", groups[0])
+			if err := c.pause(ctx); err != nil {
+				return fmt.Errorf("waiting for the Kubernetes API, to roll %s "+
+					"(rollingUpdate.cloudOnly rolls without it): %w", groups[0], err)
 			}
 			continue
 		}
 		for _, name := range groups {
-			if err := s.rollGroup(ctx, name, stale[name]); err != nil {
+			if err := c.rollGroup(ctx, name, stale[name]); err != nil {
 				return fmt.Errorf("rolling instance group %s: %w", name, err)
 			}
 		}
@@ -123,10 +127,46 @@ func (s *session) roll(ctx context.Context, m *manifest, chosen func(role) bool)
 	}
 }
 
-func (s *session) rollGroup(ctx context.Context, name string, count int) error {
-	s.progress("rolling instance group %s (%d to replace)", name, count)
-	options := s.in.RollingUpdate
-	options.CloudOnly = s.cloudOnly()
-	_, err := s.real().run(ctx, "rolling-update cluster", s.apiFlags(append(options.flags(), "--instance-group="+name, "--yes")...)...)
+func (c cluster) rollGroup(ctx context.Context, name string, count int) error {
+	c.progress("rolling instance group %s (%d to replace)", name, count)
+	options := c.in.RollingUpdate
+	options.CloudOnly = c.cloudOnly()
+	_, err := c.store().run(ctx, "rolling-update cluster",
+		c.apiFlags(append(options.flags(), "--instance-group="+name, "--yes")...)...)
 	return err
+}
+
+func (p *planner) planRoll(ctx context.Context) error {
+	if p.stored == nil || !p.hasCA {
+		return nil
+	}
+	if !sameSSHKeys(p.stored.sshKeys, p.desired.sshKeys) {
+		for name := range p.stored.groups {
+			p.rolls[name] = "its machines' configuration changes"
+		}
+	}
+	stale, _, err := p.cluster().staleGroups(ctx)
+	if err != nil {
+		return err
+	}
+	for name := range stale {
+		p.rolls[name] = "it has machines that are out of date"
+	}
+	if p.upgrade {
+		p.plan.Changes = append(p.plan.Changes, nodes.Change{
+			Path: "upgrade", Op: nodes.Run, Detail: "the control plane is updated and rolled before the workers",
+		})
+	}
+	for _, name := range rollOrder(p.desired, slices.Collect(maps.Keys(p.rolls))) {
+		p.plan.Changes = append(p.plan.Changes, p.rollChange(name))
+	}
+	return nil
+}
+
+func (p *planner) rollChange(group string) nodes.Change {
+	change := nodes.Change{Path: "roll " + group, Op: nodes.Run, Detail: p.rolls[group]}
+	if p.cluster().cloudOnly() {
+		change.Detail += "; they are replaced without a drain or validation"
+	}
+	return change
 }

@@ -12,13 +12,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/tf"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
 // readOnly keeps generation from issuing keys and secrets, which it otherwise
 // writes to the state store at once.
-const readOnly = "--lifecycle-overrides=Keypair=ExistsAndWarnIfChanges,Secret=ExistsAndWarnIfChanges,MirrorKeystore=Ignore,MirrorSecrets=Ignore"
+const readOnly = "--lifecycle-overrides=Keypair=ExistsAndWarnIfChanges,Secret=ExistsAndWarnIfChanges," +
+	"MirrorKeystore=Ignore,MirrorSecrets=Ignore"
 
 // errNeedsKeys means that there is no Terraform to plan until kops has written.
 var errNeedsKeys = errors.New("kops has to issue keys first")
@@ -41,14 +43,14 @@ func (st store) generateTerraform(ctx context.Context, flags ...string) (map[str
 }
 
 // module joins the overlay and the generated files.
-func (s *session) module(overlay *tf.Source, generated map[string][]byte) *tf.Module {
-	m := newModule(s.req, s.in, overlay.Edit(generated))
-	if s.memo.Terraform != nil {
-		m.Record = *s.memo.Terraform
+func (n *node) module(overlay *tf.Source, generated map[string][]byte) *tf.Module {
+	m := newModule(n.req, n.in, overlay.Edit(generated))
+	if n.memo.Terraform != nil {
+		m.Record = *n.memo.Terraform
 	}
 	m.Save = func(record tf.Record) error {
-		s.memo.Terraform = &record
-		return s.save()
+		n.memo.Terraform = &record
+		return n.save()
 	}
 	return m
 }
@@ -63,39 +65,43 @@ func (p *planner) readOverlay(ctx context.Context) (err error) {
 	}
 	declared, err := newModule(p.req, p.in, p.overlay).Validate()
 	// An override of one of kops's outputs changes nothing that the node gives.
-	p.overlayOutputs = slices.DeleteFunc(declared.Outputs, func(name string) bool { return slices.Contains(outputNames(), name) })
-	p.extra = withUnknown(nodes.Values{}, p.overlayOutputs)
+	p.overlayNames = slices.DeleteFunc(declared.Outputs,
+		func(name string) bool { return slices.Contains(outputNames(), name) })
+	p.overlayValues = withUnknown(nodes.Values{}, p.overlayNames)
 	p.plan.Source = p.overlay.Archive
 	// With this claim, a replaced cluster leaves the state before its successor comes.
-	p.plan.Claims = append(p.plan.Claims, fmt.Sprintf("the Terraform state of node %s of %s", p.req.ID, p.req.Environment))
+	p.plan.Claims = append(p.plan.Claims,
+		fmt.Sprintf("the Terraform state of node %s of %s", p.req.ID, p.req.Environment))
 	return err
 }
 
-// planTerraform plans what the rehearsed spec generates, for a stored cluster.
-func (p *planner) planTerraform(ctx context.Context, rehearsal store) error {
+// planTerraform plans what the desired spec generates, for a stored cluster.
+func (p *planner) planTerraform(ctx context.Context, scratch store) error {
 	var generated map[string][]byte
 	err := errNeedsKeys
-	if p.built {
-		generated, err = rehearsal.generateTerraform(ctx, readOnly)
+	if p.hasCA {
+		generated, err = scratch.generateTerraform(ctx, readOnly)
 	}
 	switch {
 	case errors.Is(err, errNeedsKeys) && p.plan.Adopt:
-		return nodes.Refuse(nodes.Path{"target"}, "the stored cluster lacks keys for this spec, so its Terraform state cannot be checked; "+
-			"apply the cluster with kops and Terraform once, and adopt it unchanged")
+		return nodes.Refuse(nodes.Path{"target"},
+			"the stored cluster lacks keys for this spec, so its Terraform state cannot be checked; "+
+				"apply the cluster with kops and Terraform once, and adopt it unchanged")
 	case errors.Is(err, errNeedsKeys):
 		p.update, p.memo.IDs = true, nil
 		p.plan.Changes = append(p.plan.Changes, nodes.Change{
-			Path: "terraform", Op: nodes.Run, Detail: "planned once kops has issued new keys; it stops before destroying anything",
+			Path: "terraform", Op: nodes.Run,
+			Detail: "planned once kops has issued new keys; it stops before destroying anything",
 		})
 		return nil
 	case err != nil:
-		return p.blame(err)
+		return p.asRefusal(err)
 	}
 	found, err := p.module(p.overlay, generated).Plan(ctx, tf.PlanOptions{Details: true})
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(p.checkOwnership(found), p.checkSoleTenant(found)); err != nil {
+	if err := cmp.Or(p.checkOwnership(found), p.in.checkStateNotShared(found)); err != nil {
 		return err
 	}
 	p.memo.Terraform = &found.Record
@@ -103,8 +109,8 @@ func (p *planner) planTerraform(ctx context.Context, rehearsal store) error {
 	p.plan.Notes = append(p.plan.Notes, found.Notes...)
 	p.plan.Warnings = append(p.plan.Warnings, found.Warnings...)
 	p.addTerraformChanges(found)
-	if p.memo.Stage == running && sameKeys(p.stored.keys, p.desired.keys) {
-		p.extra = p.overlayValues(found.Outputs)
+	if p.memo.Stage == running && sameSSHKeys(p.stored.sshKeys, p.desired.sshKeys) {
+		p.overlayValues = p.pickOverlayValues(found.Outputs)
 	}
 	return p.planOutDir(generated)
 }
@@ -117,21 +123,24 @@ func (p *planner) checkOwnership(found *tf.Plan) error {
 		return nil
 	}
 	return nodes.Refuse(nodes.Path{"target"}, "the cluster exists, but the Terraform state has none of its resources; "+
-		"name the backend that has them, in overlay and terraform.backendConfig, or use target \"direct\" if kops made them itself")
+		"name the backend that has them, in overlay and terraform.backendConfig, "+
+		"or use target \"direct\" if kops made them itself")
 }
 
 // controlPlaneAddress matches kops's name for a control-plane group on AWS, which
 // ends with the cluster's.
 var controlPlaneAddress = regexp.MustCompile(`^aws_autoscaling_group\.[\w-]+-masters-[\w-]+$`)
 
-// checkSoleTenant refuses a state that holds another cluster, which applying
+// checkStateNotShared refuses a state that holds another cluster, which applying
 // this one's files would destroy.
-func (s *session) checkSoleTenant(found *tf.Plan) error {
+func (in inputs) checkStateNotShared(found *tf.Plan) error {
 	for _, change := range found.Changes {
-		ours := strings.HasSuffix(change.Path, "-masters-"+hyphenate(s.in.Name))
+		ours := strings.HasSuffix(change.Path, "-masters-"+hyphenate(in.Name))
 		if change.Destructive && controlPlaneAddress.MatchString(change.Path) && !ours {
-			return nodes.Refuse(nodes.Path{"terraform"}, "the Terraform state holds another cluster, and applying would destroy it (%s); "+
-				"give %s a state of its own, with terraform.backendConfig or terraform.workspace", change.Path, s.in.Name)
+			return nodes.Refuse(nodes.Path{"terraform"},
+				"the Terraform state holds another cluster, and applying would destroy it (%s); "+
+					"give %s a state of its own, with terraform.backendConfig or terraform.workspace",
+				change.Path, in.Name)
 		}
 	}
 	return nil
@@ -140,12 +149,12 @@ func (s *session) checkSoleTenant(found *tf.Plan) error {
 func (p *planner) addTerraformChanges(found *tf.Plan) {
 	for _, change := range found.Changes {
 		kind, name, _ := strings.Cut(change.Path, ".")
-		if kind == "outputs" && !slices.Contains(p.overlayOutputs, name) {
+		if kind == "outputs" && !slices.Contains(p.overlayNames, name) {
 			continue
 		}
-		change.Destructive = p.destroys(change)
+		change.Destructive = p.in.destroys(change)
 		if change.Destructive {
-			p.approved = append(p.approved, change.Path)
+			p.approved = append(p.approved, exactAddress(change))
 		}
 		// These hold the spec and user data, which are long, encoded and may be secret.
 		if isTemplate(kind) || isObject(kind) {
@@ -165,24 +174,27 @@ func (p *planner) addTerraformChanges(found *tf.Plan) {
 	}
 }
 
+func exactAddress(change nodes.Change) string { return cmp.Or(change.Address, change.Path) }
+
 func isObject(kind string) bool { return strings.HasSuffix(kind, "_object") }
 
 // destroys is change.Destructive, except for what kops derives from the spec and
 // can make again: its own files in the store, and its copy of the SSH key.
-func (s *session) destroys(change nodes.Change) bool {
+func (in inputs) destroys(change nodes.Change) bool {
 	kind, name, _ := strings.Cut(change.Path, ".")
-	cluster := hyphenate(s.in.Name)
+	cluster := hyphenate(in.Name)
 	startsWith := func(prefix string) bool { return strings.HasPrefix(strings.TrimPrefix(name, "prefix_"), prefix) }
-	derived := isObject(kind) && slices.ContainsFunc([]string{"nodeupconfig-", "manifests-", cluster + "-addons-"}, startsWith) ||
+	derived := isObject(kind) &&
+		slices.ContainsFunc([]string{"nodeupconfig-", "manifests-", cluster + "-addons-"}, startsWith) ||
 		kind == "aws_key_pair" && startsWith("kubernetes-"+cluster)
 	return change.Destructive && !derived
 }
 
-func (w *work) overlayValues(all nodes.Values) nodes.Values {
+func (w *work) pickOverlayValues(all nodes.Values) nodes.Values {
 	if slices.ContainsFunc(all.Unknown, func(path nodes.Path) bool { return len(path) == 0 }) {
-		return withUnknown(nodes.Values{}, w.overlayOutputs)
+		return withUnknown(nodes.Values{}, w.overlayNames)
 	}
-	return pick(all, func(name string) bool { return slices.Contains(w.overlayOutputs, name) })
+	return pick(all, func(name string) bool { return slices.Contains(w.overlayNames, name) })
 }
 
 func (p *planner) planOutDir(generated map[string][]byte) error {
@@ -192,7 +204,9 @@ func (p *planner) planOutDir(generated map[string][]byte) error {
 	old, err := p.readOutDir()
 	if err == nil && !maps.EqualFunc(old, generated, bytes.Equal) {
 		p.generated = generated
-		p.plan.Changes = append(p.plan.Changes, nodes.Change{Path: "terraform.outDir", Op: nodes.Run, Detail: "receives the generated files"})
+		p.plan.Changes = append(p.plan.Changes, nodes.Change{
+			Path: "terraform.outDir", Op: nodes.Run, Detail: "receives the generated files",
+		})
 	}
 	return err
 }
@@ -200,7 +214,7 @@ func (p *planner) planOutDir(generated map[string][]byte) error {
 // applyTerraform generates from the real store and applies. kops may have learnt
 // something since the plan, so whatever would now be destroyed is checked again.
 func (a applier) applyTerraform(ctx context.Context, controlPlaneOnly bool) (err error) {
-	if a.generated, err = a.real().generateTerraform(ctx); err != nil {
+	if a.generated, err = a.store().generateTerraform(ctx); err != nil {
 		return err
 	}
 	var options tf.PlanOptions
@@ -214,12 +228,13 @@ func (a applier) applyTerraform(ctx context.Context, controlPlaneOnly bool) (err
 	if err != nil {
 		return err
 	}
-	if err := a.checkSoleTenant(found); err != nil {
+	if err := a.in.checkStateNotShared(found); err != nil {
 		return err
 	}
 	for _, change := range found.Changes {
-		if a.destroys(change) && !slices.Contains(a.approved, change.Path) {
-			return fmt.Errorf("it turns out that Terraform would destroy %s, which the plan did not show; run up again to review that", change.Path)
+		if a.in.destroys(change) && !slices.Contains(a.approved, exactAddress(change)) {
+			return fmt.Errorf("it turns out that Terraform would destroy %s, which the plan did not show; "+
+				"run up again to review that", change.Path)
 		}
 	}
 	module.Record = found.Record
@@ -227,7 +242,7 @@ func (a applier) applyTerraform(ctx context.Context, controlPlaneOnly bool) (err
 		return err
 	}
 	outputs, err := module.Apply(ctx, found)
-	a.extra = a.overlayValues(outputs)
+	a.overlayValues, *a.claims = a.pickOverlayValues(outputs), data.Union(*a.claims, found.Claims)
 	return err
 }
 
@@ -252,21 +267,4 @@ func controlPlaneTargets(m *manifest, main []byte) ([]string, error) {
 		return nil, unrecognised("update cluster", errors.New("no resource is named after a control-plane group"))
 	}
 	return targets, nil
-}
-
-func (s *session) destroyTerraform(ctx context.Context) error {
-	overlay, err := s.loadOverlay(ctx, true)
-	if err != nil {
-		return err
-	}
-	s.progress("generating the Terraform to destroy")
-	generated, err := s.real().generateTerraform(ctx)
-	if err != nil {
-		return err
-	}
-	if err := s.module(overlay, generated).Destroy(ctx); err != nil {
-		return err
-	}
-	s.memo.Stage = destroyed
-	return s.save()
 }

@@ -19,10 +19,10 @@ import (
 // the version that it runs, since the store has the new one from the first step.
 func (p *planner) planUpgrade(ctx context.Context) error {
 	target := p.desired.version()
-	if !p.built || p.memo.Stage == creating || target == p.stored.version() && target == p.memo.Kubernetes {
+	if !p.hasCA || p.memo.Stage == creating || target == p.stored.version() && target == p.memo.Kubernetes {
 		return nil
 	}
-	versions, err := p.controlPlaneVersions(ctx)
+	versions, err := p.cluster().controlPlaneVersions(ctx)
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -31,7 +31,8 @@ func (p *planner) planUpgrade(ctx context.Context) error {
 	}
 	for _, from := range versions {
 		if reason := checkSkew(from, target); reason != "" {
-			return p.want.refuse("", nodes.Path{"spec", "kubernetesVersion"}, "the control plane runs Kubernetes %s, and %s", from, reason)
+			return p.patch.refuse("", nodes.Path{"spec", "kubernetesVersion"},
+				"the control plane runs Kubernetes %s, and %s", from, reason)
 		}
 		// The spec's version may be a URL that ends with it.
 		if !strings.HasSuffix(target, strings.TrimPrefix(from, "v")) {
@@ -48,21 +49,24 @@ func checkSkew(from, to string) string {
 	switch {
 	case errOld != nil || errTarget != nil:
 	case target.Minor() < old.Minor():
-		return "cannot go back to an earlier minor version; keep " + version.MajorMinor(old.Major(), old.Minor()).String()
+		return "cannot go back to an earlier minor version; keep " +
+			version.MajorMinor(old.Major(), old.Minor()).String()
 	case target.Minor() > old.Minor()+1:
-		return "cannot skip a minor version; upgrade to " + version.MajorMinor(old.Major(), old.Minor()+1).String() + " first"
+		return "cannot skip a minor version; upgrade to " +
+			version.MajorMinor(old.Major(), old.Minor()+1).String() + " first"
 	}
 	return ""
 }
 
-func (s *session) controlPlaneVersions(ctx context.Context) ([]string, error) {
-	client, err := s.kubernetes()
+func (c cluster) controlPlaneVersions(ctx context.Context) ([]string, error) {
+	client, err := c.kubeconfig().client()
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	found, err := client.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: "node-role.kubernetes.io/control-plane"})
+	found, err := client.CoreV1().Nodes().List(ctx,
+		metav1.ListOptions{LabelSelector: "node-role.kubernetes.io/control-plane"})
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +82,7 @@ func (s *session) controlPlaneVersions(ctx context.Context) ([]string, error) {
 func (a applier) checkUpgraded(ctx context.Context) error {
 	target := a.desired.version()
 	for {
-		versions, err := a.controlPlaneVersions(ctx)
+		versions, err := a.cluster().controlPlaneVersions(ctx)
 		if err == nil && len(versions) == 1 && strings.HasSuffix(target, versions[0]) {
 			return nil
 		}

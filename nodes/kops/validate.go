@@ -1,6 +1,7 @@
 package kops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/orchestrate/orchestrate/internal/awsenv"
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -50,18 +52,20 @@ func (driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration
 		return nodes.Declaration{}, err
 	}
 	c := &checker{inputs: in, values: req.Inputs}
+	c.checkArguments()
 	c.checkIdentity()
 	c.checkCreation()
 	c.checkGroups()
 	c.checkOptions()
+	c.errs = append(c.errs, awsenv.CheckProfile(req.Inputs, nodes.Path{"env"}))
 
 	declaration := nodes.Declaration{Outputs: outputNames()}
 	if req.Inputs.IsKnown("name") && req.Inputs.IsKnown("stateStore") {
 		declaration.Claims = []string{in.claim()}
 	}
-	want, err := readIntent(req, in)
+	want, err := readPatch(req, in)
 	c.errs = append(c.errs, err)
-	declaration.Digest = data.Digest([]string{want.fileText, want.key})
+	declaration.Digest = data.Digest([]string{want.fileText, want.sshKey})
 	if in.Target == targetTerraform {
 		c.errs = append(c.errs, validateOverlay(req, in, &declaration))
 	}
@@ -73,6 +77,26 @@ func (driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration
 
 func (in inputs) claim() string { return fmt.Sprintf("kops cluster %s in %s", in.Name, in.StateStore) }
 
+// checkArguments refuses a secret in whatever reaches an argument list, which every
+// user of the machine can read. The store goes by a variable, and the spec by a file.
+func (c *checker) checkArguments() {
+	advice := map[string]string{"createFlags": "set that field in spec instead"}
+	for _, field := range []nodes.Path{
+		{"name"}, {"zones"}, {"createFlags"}, {"apiServer"}, {"binary"}, {"credentialLifetime"},
+		{"rollingUpdate"}, {"validation", "interval"},
+	} {
+		if c.values.IsSecret(field...) && c.given(field[0]) {
+			c.refuse(field, "%s is secret, but would be on kops's command line; %s",
+				field, cmp.Or(advice[field[0]], "give it a value that is not"))
+		}
+	}
+	groups := nodes.Path{"instanceGroups"}
+	if slices.ContainsFunc(c.values.Secret, func(secret nodes.Path) bool { return secret.Covers(groups) }) {
+		c.refuse(groups, "the names of instanceGroups are secret, but would be on kops's command line; "+
+			"write the names out, and keep the secret to the groups' fields")
+	}
+}
+
 func (c *checker) checkIdentity() {
 	if c.values.IsKnown("name") && !clusterName.MatchString(c.Name) {
 		c.refuse(nodes.Path{"name"}, "%q is not a DNS name; use one such as \"staging.k8s.local\"", c.Name)
@@ -80,14 +104,10 @@ func (c *checker) checkIdentity() {
 	if c.values.IsKnown("stateStore") && !storeURL.MatchString(c.StateStore) {
 		c.refuse(nodes.Path{"stateStore"}, "%q is not a state store; give a URL such as \"s3://bucket\"", c.StateStore)
 	}
-	for _, field := range []string{"name", "zones", "createFlags", "apiServer"} {
-		if c.values.IsSecret(field) {
-			c.refuse(nodes.Path{field}, "%s is secret, but would be on kops's command line; give it a value that is not", field)
-		}
-	}
 	for _, field := range []string{"overlay", "terraform"} {
 		if c.Target == targetDirect && c.given(field) {
-			c.refuse(nodes.Path{field}, "%s has no effect on the direct target; set target: \"terraform\" or remove it", field)
+			c.refuse(nodes.Path{field},
+				"%s has no effect on the direct target; set target: \"terraform\" or remove it", field)
 		}
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/internal/localfs"
+	"github.com/orchestrate/orchestrate/internal/planfile"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -69,7 +70,7 @@ func (r reader) read(name string, depth int) ([]*unstructured.Unstructured, erro
 	}
 	var found []*unstructured.Unstructured
 	if err == nil {
-		found, err = objects.Parse(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
+		found, err = objects.Parse(bytes.NewReader(text))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -90,6 +91,9 @@ func (r reader) readDirectory(name string, depth int) ([]*unstructured.Unstructu
 		if strings.HasPrefix(entry.Name(), ".") || !isManifest && (err != nil || !info.IsDir()) {
 			continue
 		}
+		if isSavedPlan(localfs.Resolve(r.dir, child), info) {
+			continue
+		}
 		found, err := r.read(child, depth+1)
 		if err != nil {
 			return nil, err
@@ -97,4 +101,13 @@ func (r reader) readDirectory(name string, depth int) ([]*unstructured.Unstructu
 		all = append(all, found...)
 	}
 	return all, nil
+}
+
+// isSavedPlan is false for a file that cannot be read, which reading it then reports.
+func isSavedPlan(path string, info fs.FileInfo) bool {
+	if info == nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
+		return false
+	}
+	content, err := os.ReadFile(path)
+	return err == nil && planfile.Is(content)
 }

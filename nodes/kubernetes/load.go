@@ -71,7 +71,8 @@ func (l *loader) addValue(at nodes.Path, value any) {
 
 func (l *loader) addObject(at nodes.Path, fields map[string]any) {
 	inputs := l.req.Inputs
-	for _, path := range []nodes.Path{{"apiVersion"}, {"kind"}, {"items"}, {"metadata", "name"}, {"metadata", "namespace"}} {
+	naming := []nodes.Path{{"apiVersion"}, {"kind"}, {"items"}, objects.NamePath(), objects.NamespacePath()}
+	for _, path := range naming {
 		if !inputs.IsKnown(data.Below(at, path...)...) {
 			return
 		}
@@ -85,9 +86,17 @@ func (l *loader) addObject(at nodes.Path, fields map[string]any) {
 	for _, one := range found {
 		object := &objects.Object{Unstructured: one, Origin: at}
 		for _, path := range inputs.Secret {
-			if path.Covers(at) || isList && at.Covers(path) {
+			switch {
+			case path.Covers(at):
 				object.Secret = append(object.Secret, nodes.Path{})
-			} else if at.Covers(path) {
+			case !at.Covers(path):
+			case isList:
+				object.Secret = append(object.Secret, nodes.Path{})
+				// Which item a secret name is in is not traced, so it hides that of each.
+				if tail := path[max(0, len(path)-2):]; slices.Equal(tail, objects.NamePath()) {
+					object.Secret = append(object.Secret, tail)
+				}
+			default:
 				object.Secret = append(object.Secret, objects.ByName(one, path[len(at):]))
 			}
 		}

@@ -2,7 +2,6 @@ package kudo
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,25 +9,29 @@ import (
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
 	kudolabels "github.com/kudobuilder/kudo/pkg/util/kudo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kudopkg"
 )
 
-// An api is one of KUDO's kinds in one namespace. It needs no discovery, and
-// reads a cluster without KUDO's CRDs as one without such objects.
+// An api is one of KUDO's kinds in one namespace. It reads a cluster without KUDO's
+// CRDs as one without such objects.
 type api[T any] struct {
-	kind   string
-	client dynamic.ResourceInterface
+	cluster   *kube.Cluster
+	kind      schema.GroupVersionKind
+	namespace string
 }
 
 func apiOf[T any](cluster *kube.Cluster, kind, namespace string) api[T] {
-	resource := kudoapi.SchemeGroupVersion.WithResource(strings.ToLower(kind) + "s")
-	return api[T]{kind, cluster.Dynamic.Resource(resource).Namespace(namespace)}
+	return api[T]{cluster, kudoapi.SchemeGroupVersion.WithKind(kind), namespace}
 }
+
+func (a api[T]) ref(name string) kube.Ref { return kube.NewRef(a.kind, a.namespace, name) }
 
 func (n *node) instances() api[kudoapi.Instance] {
 	return apiOf[kudoapi.Instance](n.cluster, "Instance", n.memo.Namespace)
@@ -44,27 +47,21 @@ func (n *node) operators() api[kudoapi.Operator] {
 
 // get returns nil if there is no such object.
 func (a api[T]) get(ctx context.Context, name string) (*T, error) {
-	found, err := a.client.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading %s %s: %w", a.kind, name, err)
+	found, err := a.cluster.Get(ctx, a.ref(name))
+	if found == nil {
+		return nil, err
 	}
 	return a.decode(found)
 }
 
 func (a api[T]) list(ctx context.Context) ([]*T, error) {
-	found, err := a.client.List(ctx, metav1.ListOptions{})
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
+	found, err := a.cluster.List(ctx, a.kind, a.namespace, metav1.ListOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("listing %ss: %w", a.kind, err)
+		return nil, err
 	}
-	objects := make([]*T, len(found.Items))
-	for i := range found.Items {
-		if objects[i], err = a.decode(&found.Items[i]); err != nil {
+	objects := make([]*T, len(found))
+	for i := range found {
+		if objects[i], err = a.decode(found[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -79,15 +76,17 @@ func (a api[T]) write(ctx context.Context, object *T, dryRun ...string) (*T, err
 		return nil, err
 	}
 	sent := &unstructured.Unstructured{Object: fields}
-	sent.SetGroupVersionKind(kudoapi.SchemeGroupVersion.WithKind(a.kind))
+	sent.SetGroupVersionKind(a.kind)
+	resource, _ := meta.UnsafeGuessKindToResource(a.kind) // The guess is right for KUDO's kinds.
+	client := a.cluster.Dynamic.Resource(resource).Namespace(a.namespace)
 	var admitted *unstructured.Unstructured
 	if sent.GetResourceVersion() == "" {
-		admitted, err = a.client.Create(ctx, sent, metav1.CreateOptions{FieldManager: kube.Manager, DryRun: dryRun})
+		admitted, err = client.Create(ctx, sent, metav1.CreateOptions{FieldManager: kube.Manager, DryRun: dryRun})
 	} else {
-		admitted, err = a.client.Update(ctx, sent, metav1.UpdateOptions{FieldManager: kube.Manager, DryRun: dryRun})
+		admitted, err = client.Update(ctx, sent, metav1.UpdateOptions{FieldManager: kube.Manager, DryRun: dryRun})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("writing %s %s: %w", a.kind, sent.GetName(), err)
+		return nil, fmt.Errorf("writing %s %s: %w", a.kind.Kind, sent.GetName(), err)
 	}
 	return a.decode(admitted)
 }
@@ -95,41 +94,26 @@ func (a api[T]) write(ctx context.Context, object *T, dryRun ...string) (*T, err
 func (a api[T]) decode(found *unstructured.Unstructured) (*T, error) {
 	object := new(T)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(found.Object, object); err != nil {
-		return nil, fmt.Errorf("decoding %s %s: %w", a.kind, found.GetName(), err)
+		return nil, fmt.Errorf("decoding %s %s: %w", a.kind.Kind, found.GetName(), err)
 	}
 	return object, nil
 }
 
 // remove deletes exactly the object that was read. It does so in the background,
 // because an Instance's objects must outlast its cleanup plan.
-func remove(ctx context.Context, client dynamic.ResourceInterface, object metav1.Object) error {
-	err := client.Delete(ctx, object.GetName(), metav1.DeleteOptions{
-		Preconditions:     &metav1.Preconditions{UID: new(object.GetUID())},
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
-	})
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-		return fmt.Errorf("deleting %s: %w", object.GetName(), err)
-	}
-	return nil
+func (a api[T]) remove(ctx context.Context, object metav1.Object) error {
+	return a.cluster.Delete(ctx, a.ref(object.GetName()), object.GetUID(), metav1.DeletePropagationBackground)
 }
 
 // raced reports whether a write lost to another, and should be decided afresh.
 func raced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
-// serves asks the cluster afresh, since an upstream node may just have upgraded it.
-func (n *node) serves(ctx context.Context, apiVersion, kind string) (bool, error) {
-	text, err := n.cluster.Typed.Discovery().RESTClient().Get().AbsPath("/apis", apiVersion).DoRaw(ctx)
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	var served metav1.APIResourceList
-	if err == nil {
-		err = json.Unmarshal(text, &served)
-	}
-	if err != nil {
-		return false, fmt.Errorf("asking whether the cluster serves %s: %w", apiVersion, err)
-	}
-	return slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind }), nil
+// translationTarget asks the cluster afresh, since an upstream node may just have upgraded it.
+func (n *node) translationTarget(ctx context.Context) kudopkg.Target {
+	return kudopkg.Target{Serves: func(apiVersion, kind string) (bool, error) {
+		resource, err := n.cluster.Serves(ctx, schema.FromAPIVersionAndKind(apiVersion, kind))
+		return resource != nil, err
+	}}
 }
 
 // selector matches what KUDO made for any of the named Instances.

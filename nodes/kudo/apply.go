@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kube/kind"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -27,6 +28,9 @@ const (
 
 var errNoWebhook = errors.New("KUDO's admission webhook is not registered, so no plan would run: install KUDO with a kudo-controller node")
 
+// An applier takes the steps of a plan.
+type applier struct{ *node }
+
 // Apply makes the writes in order. The last one's run is left to Await.
 func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan) error {
 	n, w, err := d.resume(req, plan)
@@ -37,14 +41,15 @@ func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		return err
 	}
 	defer func() { w.latest = n.memo }()
+	a := applier{n}
 	for i, s := range w.steps {
-		if err := n.take(ctx, w, s); err != nil {
+		if err := a.take(ctx, w, s); err != nil {
 			return n.explain(ctx, err)
 		}
 		if s.plan == "" || i == len(w.steps)-1 {
 			continue
 		}
-		taken := run{Instance: n.subject(s), Plan: s.plan}
+		taken := run{Instance: a.subject(s), Plan: s.plan}
 		watcher := &watcher{node: n, work: w, only: &taken}
 		if err := n.cluster.Wait(ctx, req, n.watches(), watcher.look); err != nil {
 			return n.explain(ctx, err)
@@ -59,14 +64,17 @@ func (d *driver) resume(req *nodes.Request, plan *nodes.Plan) (*node, *work, err
 	if err != nil {
 		return nil, nil, err
 	}
-	w := plan.Private.(*work)
+	w, err := kind.Private[work](plan)
+	if err != nil {
+		return nil, nil, err
+	}
 	n.memo = w.latest
-	n.cluster, err = d.pool.Connect(req)
+	n.cluster, err = d.Pool.Connect(req)
 	return n, w, err
 }
 
 // subject names the Instance that a step writes to.
-func (n *node) subject(s step) string {
+func (n applier) subject(s step) string {
 	if s.rerun != nil {
 		return s.rerun.Instance
 	}
@@ -74,8 +82,8 @@ func (n *node) subject(s step) string {
 }
 
 // take waits until the Instance can be written to, and writes.
-func (n *node) take(ctx context.Context, w *work, s step) error {
-	var late, unregistered patience
+func (n applier) take(ctx context.Context, w *work, s step) error {
+	var late, unregistered graceTimer
 	return n.cluster.Wait(ctx, n.req, n.watches(), func(ctx context.Context) (pending string, err error) {
 		err = kube.Retry(ctx, n.req, func() error {
 			for {
@@ -92,7 +100,7 @@ func (n *node) take(ctx context.Context, w *work, s step) error {
 	})
 }
 
-func (n *node) attempt(ctx context.Context, w *work, s step, late *patience) (pending string, err error) {
+func (n applier) attempt(ctx context.Context, w *work, s step, late *graceTimer) (pending string, err error) {
 	live, err := n.instances().get(ctx, n.subject(s))
 	if err != nil {
 		return "", err
@@ -115,10 +123,10 @@ func (n *node) attempt(ctx context.Context, w *work, s step, late *patience) (pe
 			return pending, err
 		}
 	}
-	shelf := n.shelf()
-	shelf.inUse.RLock()
-	defer shelf.inUse.RUnlock()
-	if err := n.install(ctx, w.packages); err != nil {
+	inUse := &n.catalog().inUse
+	inUse.RLock()
+	defer inUse.RUnlock()
+	if err := n.catalog().install(ctx, w.packages); err != nil {
 		return "", err
 	}
 	if starts {
@@ -131,7 +139,7 @@ func (n *node) attempt(ctx context.Context, w *work, s step, late *patience) (pe
 }
 
 // checkSubject fails if the Instance is not the one for which the step was planned.
-func (n *node) checkSubject(live *kudoapi.Instance, s step) error {
+func (n applier) checkSubject(live *kudoapi.Instance, s step) error {
 	if n.subject(s) != n.memo.Name || live == nil && s.create {
 		return nil
 	}
@@ -159,7 +167,7 @@ func (n *node) checkSame(live *kudoapi.Instance) error {
 }
 
 // next returns the Instance after a step, and whether writing it starts a run.
-func (n *node) next(live *kudoapi.Instance, w *work, s step) (next *kudoapi.Instance, starts bool) {
+func (n applier) next(live *kudoapi.Instance, w *work, s step) (next *kudoapi.Instance, starts bool) {
 	next = live.DeepCopy()
 	if live.Name == n.memo.Name {
 		n.mark(next, w.root().Name())
@@ -204,7 +212,9 @@ func userLabels(instance *kudoapi.Instance) []string {
 
 // obstacle says why an Instance must not be written to yet. A write restarts a
 // running plan, which few operators survive, or loses a plan's final status.
-func (n *node) obstacle(ctx context.Context, live *kudoapi.Instance, w *work, s step, late *patience) (string, error) {
+func (n applier) obstacle(
+	ctx context.Context, live *kudoapi.Instance, w *work, s step, late *graceTimer,
+) (string, error) {
 	active := live.Spec.PlanExecution
 	unreported := active.PlanName == "" && (latestRun(live).state(live) == missing ||
 		slices.ContainsFunc(n.memo.Runs, func(r run) bool { return r.Instance == live.Name && r.UID != "" && r.state(live) == missing }))
@@ -219,7 +229,7 @@ func (n *node) obstacle(ctx context.Context, live *kudoapi.Instance, w *work, s 
 			return "", nil
 		}
 		// KUDO reads the templates on every pass, so an edit may free the plan.
-		if err := n.install(ctx, w.packages); err != nil {
+		if err := n.catalog().install(ctx, w.packages); err != nil {
 			return "", err
 		}
 	}
@@ -228,7 +238,7 @@ func (n *node) obstacle(ctx context.Context, live *kudoapi.Instance, w *work, s 
 
 // isStuck reports whether a run shows no sign of ending, so that the only way to
 // deliver a remedy is to restart it.
-func (n *node) isStuck(ctx context.Context, live *kudoapi.Instance) bool {
+func (n applier) isStuck(ctx context.Context, live *kudoapi.Instance) bool {
 	if n.memo.Stalled == string(live.Spec.PlanExecution.UID) {
 		return true
 	}
@@ -242,12 +252,12 @@ func (n *node) isStuck(ctx context.Context, live *kudoapi.Instance) bool {
 
 // start makes a write that starts a run, and records the run on both sides of it.
 func (n *node) start(ctx context.Context, live, next *kudoapi.Instance, plan string) error {
-	// Without the webhook a write succeeds and does nothing, so rehearse it.
-	rehearsed, err := n.instances().write(ctx, next, metav1.DryRunAll)
+	// Without the webhook a write succeeds and does nothing, so try a dry run first.
+	tried, err := n.instances().write(ctx, next, metav1.DryRunAll)
 	if err != nil {
 		return err
 	}
-	switch started := rehearsed.Spec.PlanExecution; {
+	switch started := tried.Spec.PlanExecution; {
 	case started.UID == next.Spec.PlanExecution.UID:
 		return errNoWebhook
 	case started.PlanName != plan:

@@ -3,28 +3,35 @@
 // KUDO answers each write to an Instance by executing one of the operator's
 // plans. A step is one such write, and a run is one such execution. An edit that
 // needs several plans becomes several steps, each waiting for the run before it.
+//
+// An Instance's family is itself and the child Instances that its operator starts.
+// The catalog is the Operators and OperatorVersions of a namespace, which the nodes
+// there share. To sweep it is to delete what we made and nothing uses. Drift is a
+// change to the cluster and not to the file.
 package kudo
 
 import (
 	"cmp"
-	"encoding/json"
 	"sync"
 
-	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kube/kind"
 	"github.com/orchestrate/orchestrate/internal/kudopkg"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
 type driver struct {
-	pool   *kube.Pool
+	kind.Base[memo]
 	loader kudopkg.Loader
-	// shelves holds a *shelf for each namespace of each cluster.
-	shelves sync.Map
+	// catalogs holds a *catalogState for each namespace of each cluster.
+	catalogs sync.Map
 }
 
 // New returns the driver.
-func New(pool *kube.Pool) nodes.Driver { return &driver{pool: pool} }
+func New(pool *kube.Pool) nodes.Driver {
+	pins := func(recorded memo) memo { return memo{Pins: recorded.Pins} }
+	return &driver{Base: kind.Base[memo]{Pool: pool, Version: memoVersion, Pins: pins}}
+}
 
 type inputs struct {
 	Name          string            `json:"name"`
@@ -38,10 +45,9 @@ type inputs struct {
 const memoVersion = 1
 
 type memo struct {
-	Version   int           `json:"version"`
-	Cluster   kube.Identity `json:"cluster"`
-	Namespace string        `json:"namespace"`
-	Name      string        `json:"name"`
+	kind.Header
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
 	// Unnamed means that Name came from the node's, which may since have changed.
 	Unnamed bool `json:"unnamed,omitempty"`
 	// UID is the Instance's, once it exists.
@@ -66,7 +72,7 @@ type memo struct {
 
 // A node is the subject of one call to the driver.
 type node struct {
-	*driver
+	driver  *driver
 	req     *nodes.Request
 	inputs  inputs
 	memo    memo
@@ -74,12 +80,23 @@ type node struct {
 }
 
 // node decodes a request. The memo is zero when nothing is recorded.
-func (d *driver) node(req *nodes.Request) (*node, error) {
-	n := &node{driver: d, req: req}
+func (d *driver) node(req *nodes.Request) (n *node, err error) {
+	n = &node{driver: d, req: req}
 	if err := req.Inputs.Decode(&n.inputs); err != nil {
 		return nil, nodes.Refuse(nil, "malformed inputs: %v", err)
 	}
-	return n, data.ReadMemo(req, memoVersion, &n.memo)
+	n.memo, err = d.Read(req)
+	return n, err
+}
+
+// nodeIn is node for a cluster that has been opened.
+func (d *driver) nodeIn(req *nodes.Request, target *kind.Target[memo]) (*node, error) {
+	n, err := d.node(req)
+	if err != nil {
+		return nil, err
+	}
+	n.cluster, n.memo = target.Cluster, target.Recorded
+	return n, nil
 }
 
 // instanceName is the name that the inputs ask for.
@@ -93,10 +110,4 @@ func (n *node) instanceName() string {
 // title names the Instance in messages.
 func (n *node) title() string { return kube.Claim("Instance", n.memo.Namespace, n.memo.Name) }
 
-func (n *node) save() error {
-	text, err := json.Marshal(n.memo)
-	if err != nil {
-		return err
-	}
-	return n.req.Save(text)
-}
+func (n *node) save() error { return kind.Save(n.req, n.memo) }

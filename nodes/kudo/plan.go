@@ -11,6 +11,7 @@ import (
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kube/kind"
 	"github.com/orchestrate/orchestrate/internal/kudopkg"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -42,23 +43,20 @@ type planner struct {
 
 // Plan compares the inputs with the live Instance.
 func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, error) {
+	target, err := d.Open(ctx, req)
+	if err != nil {
+		return nil, err
+	}
 	n, err := d.node(req)
 	if err != nil {
 		return nil, err
 	}
-	target, err := d.pool.Open(ctx, req, n.memo.Cluster)
-	if err != nil {
-		return nil, err
-	}
-	p := &planner{node: n, recorded: n.memo, plan: &nodes.Plan{}}
+	p := &planner{node: n, recorded: target.Recorded, plan: &nodes.Plan{}}
 	n.cluster, n.memo = target.Cluster, memo{
-		Version: memoVersion, Cluster: target.Identity, HasChildren: n.memo.HasChildren,
+		Header: target.Header, HasChildren: n.memo.HasChildren,
 		Namespace: n.inputs.Namespace, Name: n.instanceName(), Unnamed: n.inputs.Name == "",
 	}
 	p.latest = n.memo
-	if target.Relation == kube.Rebuilt {
-		p.recorded = memo{Pins: p.recorded.Pins}
-	}
 	if err := p.read(ctx); err != nil {
 		return nil, err
 	}
@@ -68,10 +66,9 @@ func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, err
 	if err := p.decide(ctx, target); err != nil {
 		return nil, err
 	}
-	p.plan.Claims = []string{target.Identity.Claim("Instance", n.memo.Namespace, n.memo.Name)}
+	p.plan.Claims = []string{target.Header.Cluster.Claim("Instance", n.memo.Namespace, n.memo.Name)}
 	p.latest, p.plan.Private = n.memo, &p.work
-	p.plan.Memo, err = json.Marshal(n.memo)
-	return p.plan, err
+	return target.Finish(p.plan, n.memo)
 }
 
 func (p *planner) read(ctx context.Context) (err error) {
@@ -102,7 +99,7 @@ func (p *planner) load(ctx context.Context) error {
 	}
 	p.markSecrets()
 	for _, pkg := range bundle.Packages {
-		target := kudopkg.Target{Serves: func(apiVersion, kind string) (bool, error) { return p.serves(ctx, apiVersion, kind) }}
+		target := p.translationTarget(ctx)
 		if pkg == root {
 			target.Parameters = p.parameters
 		}
@@ -128,7 +125,8 @@ func (p *planner) bundle(ctx context.Context) (*kudopkg.Bundle, error) {
 		spec := p.running.Spec
 		pins = append(slices.Clip(pins), kudopkg.Pin{Name: spec.Operator.Name, Version: spec.Version, AppVersion: spec.AppVersion})
 	}
-	bundle, err := p.loader.Load(ctx, p.inputs.Operator, kudopkg.Options{Dir: p.req.Dir, CacheDir: p.req.CacheDir, Pins: pins})
+	options := kudopkg.Options{Dir: p.req.Dir, CacheDir: p.req.CacheDir, Pins: pins}
+	bundle, err := p.driver.loader.Load(ctx, p.inputs.Operator, options)
 	if err != nil && !errors.As(err, new(*kudopkg.DownloadError)) {
 		return nil, nodes.Refuse(nodes.Path{"operator"}, "operator: %v", err)
 	}
@@ -157,11 +155,11 @@ func (p *planner) markSecrets() {
 	p.memo.Secret = slices.Sorted(maps.Keys(secret))
 }
 
-func (p *planner) decide(ctx context.Context, target *kube.Target) error {
-	if replacement := target.Replacement(p.recorded.Cluster,
-		kube.Name{Field: "name", Recorded: p.recorded.Name, Wanted: p.memo.Name},
-		kube.Name{Field: "namespace", Recorded: p.recorded.Namespace, Wanted: p.memo.Namespace},
-		kube.Name{Field: "operator", Recorded: p.recorded.Operator, Wanted: p.memo.Operator},
+func (p *planner) decide(ctx context.Context, target *kind.Target[memo]) error {
+	if replacement := target.Replacement(
+		kind.Name{Field: "name", Recorded: p.recorded.Name, Wanted: p.memo.Name},
+		kind.Name{Field: "namespace", Recorded: p.recorded.Namespace, Wanted: p.memo.Namespace},
+		kind.Name{Field: "operator", Recorded: p.recorded.Operator, Wanted: p.memo.Operator},
 	); replacement != nil {
 		p.plan.Action, p.plan.Changes, p.plan.Outputs = nodes.Replace, replacement.Changes, p.plannedOutputs()
 		return nil

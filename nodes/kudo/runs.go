@@ -139,11 +139,11 @@ func failure(instance *kudoapi.Instance, plan string) error {
 	return fmt.Errorf("FATAL_ERROR in Instance %s, plan %s%s", instance.Name, plan, position(instance.Status.PlanStatus[plan]))
 }
 
-// A patience times how long a condition has held without a break.
-type patience struct{ since time.Time }
+// A graceTimer measures how long a condition has held without a break.
+type graceTimer struct{ since time.Time }
 
 // waiting reports whether the condition holds and has done so for less than statusGrace.
-func (p *patience) waiting(holds bool) bool {
+func (p *graceTimer) waiting(holds bool) bool {
 	if !holds {
 		p.since = time.Time{}
 		return false

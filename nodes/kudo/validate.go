@@ -18,6 +18,9 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
+// A validator checks a node offline.
+type validator struct{ *node }
+
 // Validate checks names, labels and, for a local package, parameters.
 func (d *driver) Validate(ctx context.Context, req *nodes.Request) (nodes.Declaration, error) {
 	declaration := nodes.Declaration{Outputs: append(liveOutputs(), "operatorVersion", "parameters"), Within: kube.Field}
@@ -28,15 +31,16 @@ func (d *driver) Validate(ctx context.Context, req *nodes.Request) (nodes.Declar
 	if req.Inputs.IsKnown("name") && req.Inputs.IsKnown("namespace") {
 		declaration.Claims = []string{kube.Claim("Instance", n.inputs.Namespace, n.instanceName())}
 	}
-	problems := []error{kube.Validate(req), n.checkNames(), n.checkLabels()}
+	v := validator{n}
+	problems := []error{kube.Validate(req), v.checkNames(), v.checkLabels()}
 	if req.Inputs.IsKnown("operator") && !req.Recorded {
-		declaration.Digest, err = n.checkPackage(ctx)
+		declaration.Digest, err = v.checkPackage(ctx)
 		problems = append(problems, err)
 	}
 	return declaration, errors.Join(problems...)
 }
 
-func (n *node) checkPackage(ctx context.Context) (digest string, err error) {
+func (n validator) checkPackage(ctx context.Context) (digest string, err error) {
 	source := n.inputs.Operator
 	if err := source.Check(); err != nil {
 		return "", nodes.Refuse(nodes.Path{"operator"}, "operator: %v", err)
@@ -44,7 +48,7 @@ func (n *node) checkPackage(ctx context.Context) (digest string, err error) {
 	if source.Path == "" {
 		return "", nil
 	}
-	bundle, err := n.loader.Load(ctx, source, kudopkg.Options{Dir: n.req.Dir, Offline: true})
+	bundle, err := n.driver.loader.Load(ctx, source, kudopkg.Options{Dir: n.req.Dir, Offline: true})
 	if err != nil {
 		return "", nodes.Refuse(nodes.Path{"operator", "path"}, "operator %v", err)
 	}
@@ -52,7 +56,7 @@ func (n *node) checkPackage(ctx context.Context) (digest string, err error) {
 	return bundle.Digest, err
 }
 
-func (n *node) checkNames() error {
+func (n validator) checkNames() error {
 	const rule = "use up to 63 lower-case letters, digits and '-'"
 	var problems []error
 	name := n.instanceName()
@@ -70,7 +74,7 @@ func (n *node) checkNames() error {
 	return errors.Join(problems...)
 }
 
-func (n *node) checkLabels() error {
+func (n validator) checkLabels() error {
 	var problems []error
 	for _, key := range slices.Sorted(maps.Keys(n.inputs.Labels)) {
 		faults := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(n.inputs.Labels[key])...)

@@ -2,124 +2,80 @@ package kudocontroller
 
 import (
 	"context"
-	"fmt"
-	"slices"
 	"strings"
 
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kube/kind"
+	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
 const namesShown = 5
 
+// PlanDelete lists the installation's objects. Instances are only a warning, since
+// they may be those of nodes that go first.
+func (d *driver) PlanDelete(ctx context.Context, req *nodes.Request) (*nodes.Plan, error) {
+	return d.ListDeletion(ctx, req, func(target *kind.Target[memo]) (*nodes.Plan, error) {
+		deletion, err := newSet(target.Cluster, req).PlanDeletion(ctx, target.Recorded.inventory())
+		if err != nil {
+			return nil, err
+		}
+		plan := &nodes.Plan{Changes: deletion.Changes()}
+		names, err := strandedInstances(ctx, target.Cluster, deletion, func(instance metav1.Object) bool {
+			return instance.GetLabels()[kube.EnvironmentKey] != kube.LabelValue(req.Environment) &&
+				len(instance.GetOwnerReferences()) == 0
+		})
+		if names != "" {
+			plan.Warnings = []string{"KUDO is not removed while Instances exist, " +
+				"and some are not this environment's: " + names}
+		}
+		return plan, err
+	})
+}
+
 // Delete removes the installation, unless an Instance still needs it.
 func (d *driver) Delete(ctx context.Context, req *nodes.Request) error {
-	n, err := decode(req)
-	if err != nil || n.memo.Version == 0 {
+	target, err := d.OpenRecorded(ctx, req)
+	if target == nil {
 		return err
 	}
-	cluster, gone, err := d.pool.OpenRecorded(ctx, req, n.memo.Cluster)
-	if gone || err != nil {
-		return err
-	}
-	n.cluster = cluster
-	live, err := n.read(ctx, n.memo.Namespaces)
+	deletion, err := newSet(target.Cluster, req).PrepareDeletion(ctx, target.Recorded.inventory())
 	if err != nil {
 		return err
 	}
-	refs := slices.DeleteFunc(refsIn(n.memo.Namespaces), func(r ref) bool { return !n.owns(live[r]) })
-	if len(refs) == 0 {
-		req.Progress("nothing of KUDO in the cluster is this node's")
-		return nil
-	}
-	if instances, err := n.existing(ctx, "Instance"); err != nil {
+	names, err := strandedInstances(ctx, target.Cluster, deletion, func(metav1.Object) bool { return true })
+	if err != nil {
 		return err
-	} else if instances != "" {
-		return nodes.Refuse(nil, "KUDO is not removed while Instances exist (%s): delete them first, or set onDelete: \"keep\"", instances)
 	}
-	defer cluster.Discovery.Invalidate()
-	for _, r := range slices.Backward(refs) {
-		remove := n.remove
-		if r.kind == crdKind {
-			remove = n.removeDefinition
-		}
-		if err := remove(ctx, r); err != nil {
-			return err
-		}
+	if names != "" {
+		return nodes.Refuse(nil, "KUDO is not removed while Instances exist (%s): "+
+			"delete them first, or set onDelete: \"keep\"", names)
 	}
-	return nil
+	defer target.Cluster.Discovery.Invalidate()
+	return deletion.Run(ctx)
 }
 
-// existing names the cluster's first few objects of one of KUDO's kinds.
-func (n *node) existing(ctx context.Context, kind string) (string, error) {
+// strandedInstances names the first few Instances that count, and that a deletion would
+// leave without a controller.
+func strandedInstances(
+	ctx context.Context, cluster *kube.Cluster, deletion *objects.Deletion, counts func(metav1.Object) bool,
+) (string, error) {
+	if len(deletion.Destroyed()) == 0 {
+		return "", nil
+	}
+	gvk := kudoapi.SchemeGroupVersion.WithKind("Instance")
+	instances, err := cluster.ListMetadata(ctx, gvk, "", metav1.ListOptions{})
 	var names []string
-	err := kube.Retry(ctx, n.req, func() error {
-		list, err := n.client(ref{apiVersion: kudoapi.SchemeGroupVersion.String(), kind: kind}).List(ctx, metav1.ListOptions{Limit: namesShown})
-		if err != nil {
-			return err
-		}
-		for _, object := range list.Items {
-			names = append(names, object.GetNamespace()+"/"+object.GetName())
-		}
-		if list.GetContinue() != "" {
-			names = append(names, "…")
-		}
-		return nil
-	})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return "", fmt.Errorf("listing %ss: %w", kind, err)
-	}
-	return strings.Join(names, ", "), nil
-}
-
-// removeDefinition gives up a CRD that still has objects, since deleting it would
-// delete them.
-func (n *node) removeDefinition(ctx context.Context, r ref) error {
-	for _, t := range kudoTypes() {
-		if crdRef(t.Name()) != r {
-			continue
-		}
-		if names, err := n.existing(ctx, t.Name()); err != nil {
-			return err
-		} else if names == "" {
-			return n.remove(ctx, r)
+	for _, instance := range instances {
+		if counts(instance) {
+			names = append(names, instance.GetNamespace()+"/"+instance.GetName())
 		}
 	}
-	n.req.Progress(r.String() + " stays, as objects of its kind remain")
-	marks := fields{kube.EnvironmentKey: nil, kube.NodeKey: nil}
-	patch := data.Text(fields{"metadata": fields{"labels": marks, "annotations": marks}})
-	return kube.Retry(ctx, n.req, func() error {
-		_, err := n.client(r).Patch(ctx, r.name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: kube.Manager})
-		return err
-	})
-}
-
-// remove deletes an object if it is ours, and returns when it is gone. The
-// StatefulSet outlasts its pod.
-func (n *node) remove(ctx context.Context, r ref) error {
-	policy := metav1.DeletePropagationBackground
-	if r.name == managerName {
-		policy = metav1.DeletePropagationForeground
+	if len(names) > namesShown {
+		names = append(names[:namesShown], "…")
 	}
-	return n.cluster.Wait(ctx, n.req, []kube.Watch{r.watch()}, func(ctx context.Context) (string, error) {
-		object, err := n.get(ctx, r)
-		if err != nil || !n.owns(object) {
-			return "", err
-		}
-		if object.GetDeletionTimestamp() == nil {
-			err = n.client(r).Delete(ctx, r.name, metav1.DeleteOptions{
-				PropagationPolicy: &policy, Preconditions: &metav1.Preconditions{UID: new(object.GetUID())},
-			})
-		}
-		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
-			return "", fmt.Errorf("deleting %s: %w", r, err)
-		}
-		return r.String() + " to be deleted", nil
-	})
+	return strings.Join(names, ", "), err
 }

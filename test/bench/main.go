@@ -20,13 +20,15 @@ import (
 
 // A bench holds the settings of one run, and its results so far.
 type bench struct {
-	binary                                 string
-	nodes, large, chain, parallel, repeats int
-	sizes                                  []int
+	binary                                                string
+	aws, nodes, releases, large, chain, parallel, repeats int
+	sizes                                                 []int
 
 	dir string
 	set *tools.Set
 	log io.Writer
+	// env is added to every command's.
+	env []string
 	report
 }
 
@@ -38,7 +40,9 @@ type group struct {
 
 func groups() []group {
 	return []group{
+		{"aws", (*bench).providerRows},
 		{"terraform", (*bench).terraformRows},
+		{"helm", (*bench).helmRow},
 		{"kudo", (*bench).kudoRows},
 		{"graph", (*bench).graphRow},
 		{"cpu", (*bench).cpuRows},
@@ -93,7 +97,9 @@ func (b *bench) parse(args []string) ([]group, error) {
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&b.binary, "binary", "bin/orchestrate", "the program to measure")
 	rows := flags.String("rows", strings.Join(names, ","), "the groups of rows to measure")
+	flags.IntVar(&b.aws, "aws", 9, "nodes in the aws rows")
 	flags.IntVar(&b.nodes, "nodes", 50, "nodes in the terraform rows")
+	flags.IntVar(&b.releases, "releases", 30, "releases in the helm row")
 	flags.IntVar(&b.large, "large", 1000, "nodes in the graph and cpu rows")
 	flags.IntVar(&b.chain, "chain", 20, "nodes in the kudo rows")
 	sizes := flags.String("sizes", "100,1000,10000", "nodes in the scale rows")
@@ -109,7 +115,7 @@ func (b *bench) parse(args []string) ([]group, error) {
 		}
 		b.sizes = append(b.sizes, size)
 	}
-	if min(b.nodes, b.large, b.chain-1, b.parallel, b.repeats, slices.Min(b.sizes)) < 1 {
+	if min(b.aws, b.nodes, b.releases, b.large, b.chain-1, b.parallel, b.repeats, slices.Min(b.sizes)) < 1 {
 		return nil, fmt.Errorf("every number must be positive, and -chain at least 2: %v", args)
 	}
 	var chosen []group

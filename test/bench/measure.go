@@ -24,10 +24,13 @@ type command struct {
 func (b *bench) command(ctx context.Context, dir, program string, args ...string) *command {
 	c := &command{Cmd: exec.CommandContext(ctx, program, args...)}
 	c.Dir, c.Stdout, c.Stderr = dir, &c.output, &c.output
-	c.Env = append(b.set.Env(), "HOME="+b.dir, "ORCHESTRATE_CACHE_DIR="+filepath.Join(b.dir, "cache"), "TG_TF_PATH="+b.set.Path("terraform"))
+	c.Env = append(b.set.Env(), "HOME="+b.dir, "ORCHESTRATE_CACHE_DIR="+b.cache(), "TG_TF_PATH="+b.set.Path("terraform"))
+	c.Env = append(c.Env, b.env...)
 	c.Cancel = func() error { return c.Process.Signal(os.Interrupt) }
 	return c
 }
+
+func (b *bench) cache() string { return filepath.Join(b.dir, "cache") }
 
 func (b *bench) ours(ctx context.Context, dir string, args ...string) *command {
 	if args[0] == "up" || args[0] == "plan" {

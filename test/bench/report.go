@@ -11,10 +11,10 @@ import (
 	"time"
 )
 
-// A row is one line of the table. Ratios in it are to Terragrunt's time.
+// A row is one line of the table. Ratios in it are to the rival's time.
 type row struct {
-	work, ours, terragrunt, bare, target string
-	met                                  bool
+	work, ours, rival, bare, target string
+	met                             bool
 }
 
 type report struct {
@@ -27,7 +27,7 @@ func (r *report) note(text string) { r.notes = append(r.notes, text) }
 
 func (r *report) markdown(conditions string) string {
 	var text strings.Builder
-	text.WriteString("| Work | orchestrate | Terragrunt | Bare Terraform | Target | Met |\n|---|---|---|---|---|---|\n")
+	text.WriteString("| Work | orchestrate | Terragrunt or Helmfile | Bare Terraform | Target | Met |\n|---|---|---|---|---|---|\n")
 	for _, row := range r.rows {
 		verdict := "**no**"
 		if row.target == "" {
@@ -35,7 +35,7 @@ func (r *report) markdown(conditions string) string {
 		} else if row.met {
 			verdict = "yes"
 		}
-		fmt.Fprintf(&text, "| %s |\n", strings.Join([]string{row.work, row.ours, row.terragrunt, row.bare, row.target, verdict}, " | "))
+		fmt.Fprintf(&text, "| %s |\n", strings.Join([]string{row.work, row.ours, row.rival, row.bare, row.target, verdict}, " | "))
 	}
 	fmt.Fprintf(&text, "\n%s\n", strings.Join(append([]string{conditions}, r.notes...), "\n"))
 	return text.String()
@@ -63,7 +63,7 @@ func (b *bench) conditions(ctx context.Context) string {
 	if _, err := fmt.Sscanf(string(memory), "MemTotal: %f", &kilobytes); err == nil {
 		machine += fmt.Sprintf(", %.0f GiB", kilobytes/(1<<20))
 	}
-	return fmt.Sprintf("Measured on %s, with Terraform %s and Terragrunt %s.\nTimes are medians of %d runs, and ratios are to Terragrunt.",
+	return fmt.Sprintf("Measured on %s, with Terraform %s and Terragrunt %s.\nTimes are medians of %d runs, and ratios are to the second column.",
 		machine, version("terraform"), version("terragrunt"), b.repeats)
 }
 

@@ -21,7 +21,7 @@ func (b *bench) versionRow(ctx context.Context) error {
 
 func (b *bench) graphRow(ctx context.Context) error {
 	g, ourDir, theirDir := newGraph("layered", b.large), filepath.Join(b.dir, "graph-ours"), filepath.Join(b.dir, "graph-terragrunt")
-	if err := errors.Join(g.ours("").write(ourDir), g.terragrunt("").write(theirDir)); err != nil {
+	if err := errors.Join(plain(g).ours("").write(ourDir), plain(g).terragrunt("").write(theirDir)); err != nil {
 		return err
 	}
 	ours, err := repeat(b.repeats, func() *command { return b.ours(ctx, ourDir, "graph", "--format", "json") })
@@ -34,7 +34,7 @@ func (b *bench) graphRow(ctx context.Context) error {
 	}
 	b.add(row{
 		work: fmt.Sprintf("`graph --format json`, %d layered nodes", b.large), ours: fmt.Sprintf("%s (%.3f×)", brief(ours), ratio(ours, theirs)),
-		terragrunt: brief(theirs), target: "at most 1×", met: ours <= theirs,
+		rival: brief(theirs), target: "at most 1×", met: ours <= theirs,
 	})
 	return nil
 }
@@ -46,7 +46,7 @@ func (b *bench) cpuRows(ctx context.Context) error {
 	}
 	for _, shape := range shapes() {
 		dir := filepath.Join(b.dir, "cpu-"+shape)
-		if err := newGraph(shape, b.large).ours("").write(dir); err != nil {
+		if err := plain(newGraph(shape, b.large)).ours("").write(dir); err != nil {
 			return err
 		}
 		used, err := b.ours(ctx, dir, "up", "--yes").ownCPU()
@@ -65,7 +65,7 @@ func (b *bench) cpuRows(ctx context.Context) error {
 
 // standIn answers as Terraform would for a module that is already applied.
 const standIn = `for arg; do case $arg in -state=*) state=${arg#-state=};; esac; done
-[ "$1" = plan ] && mkdir -p "${state%/*}" && echo '{"version": 4, "lineage": "bench", "serial": 1,
+[ "$1" = plan ] && mkdir -p "${state%/*}" && echo '{"version": 4, "lineage": "'"$state"'", "serial": 1,
 "outputs": {"token": {"value": "0123456789012345678901234567890123456789"}},
 "resources": [{"mode": "managed", "type": "terraform_data", "name": "this", "instances": [{}]}]}' >"$state"
 `
@@ -74,7 +74,7 @@ func (b *bench) scaleRows(ctx context.Context) error {
 	for _, size := range b.sizes {
 		b.say("  recording %d nodes", size)
 		up := b.ours(ctx, b.scaleDir(size), "up", "--yes")
-		if err := errors.Join(newGraph("layered", size).ours("").write(up.Dir), up.withTerraform(standIn)); err != nil {
+		if err := errors.Join(plain(newGraph("layered", size)).ours("").write(up.Dir), up.withTerraform(standIn)); err != nil {
 			return err
 		}
 		if err := up.run(); err != nil {

@@ -25,42 +25,61 @@ type race struct {
 	oursTook, terragruntTook, bareTook sample
 }
 
-func (b *bench) races() []*race {
-	plan := [][]string{{"plan", "-detailed-exitcode"}}
-	return []*race{
-		{
-			work: fmt.Sprintf("First `up --yes`, %d layered nodes, %d at a time", b.nodes, b.parallel), target: 0.75,
-			ours: []string{"up", "--yes"}, terragrunt: "apply", bare: [][]string{{"init"}, {"apply", "-auto-approve"}},
-		},
-		{work: "`plan` with no changes, full refresh", target: 0.35, ours: []string{"plan", "--detailed-exitcode"}, terragrunt: "plan", bare: plan},
-		{work: "`up` with no changes, full refresh", target: 0.35, ours: []string{"up", "--yes"}, terragrunt: "apply", bare: plan},
-		{
-			work: "`up --refresh=false` after editing one leaf", target: 0.07, edit: true,
-			ours: []string{"up", "--yes", "--refresh=false"}, terragrunt: "apply",
-		},
+func firstUp(work string, target float64) *race {
+	return &race{
+		work: work, target: target,
+		ours: []string{"up", "--yes"}, terragrunt: "apply", bare: [][]string{{"init"}, {"apply", "-auto-approve"}},
 	}
 }
 
-// terraformRows lets the contenders take turns, so that a change in the
-// machine's speed falls on all of them.
+func emptyPlan(work string, target float64) *race {
+	plan := []string{"plan", "--detailed-exitcode"}
+	return &race{work: work, target: target, ours: plan, terragrunt: "plan", bare: [][]string{plan}}
+}
+
+func leafEdit(work string, target float64) *race {
+	return &race{work: work, target: target, edit: true, ours: []string{"up", "--yes", "--refresh=false"}, terragrunt: "apply"}
+}
+
 func (b *bench) terraformRows(ctx context.Context) error {
-	g, races := newGraph("layered", b.nodes), b.races()
-	dir := ""
-	for round := range b.repeats {
-		dir = filepath.Join(b.dir, fmt.Sprintf("round-%d", round))
-		for _, r := range races {
-			if err := b.runRace(ctx, dir, g, r); err != nil {
-				return err
-			}
+	w := plain(newGraph("layered", b.nodes))
+	emptyUp := emptyPlan("No provider: `up` with no changes, full refresh", 0.35)
+	emptyUp.ours, emptyUp.terragrunt = []string{"up", "--yes"}, "apply"
+	dir, err := b.compete(ctx, "plain", w, []*race{
+		firstUp(fmt.Sprintf("No provider: first `up --yes`, %d layered nodes, %d at a time", b.nodes, b.parallel), 0.75),
+		emptyPlan("No provider: `plan` with no changes, full refresh", 0.35),
+		emptyUp,
+		leafEdit("No provider: `up --refresh=false` after editing one leaf", 0.07),
+	})
+	if err != nil {
+		return err
+	}
+	return b.otherProcessesRow(ctx, filepath.Join(dir, "ours"), w)
+}
+
+// compete lets the contenders take turns, so that a change in the machine's speed
+// falls on all of them. It returns the last round's directory.
+func (b *bench) compete(ctx context.Context, name string, w workload, races []*race) (dir string, err error) {
+	for w.round = range b.repeats {
+		dir = filepath.Join(b.dir, fmt.Sprintf("%s-%d", name, w.round))
+		// No round profits from what an earlier one left in orchestrate's cache.
+		if err := os.RemoveAll(b.cache()); err != nil {
+			return "", err
 		}
-		if err := b.checkTokens(ctx, dir, g); err != nil {
-			return err
+		for _, r := range races {
+			if err := b.runRace(ctx, dir, w, r); err != nil {
+				return "", err
+			}
+			b.say("  round %d: %s: %s against %s", w.round+1, r.work, brief(r.oursTook[w.round]), brief(r.terragruntTook[w.round]))
+		}
+		if err := b.checkTokens(ctx, dir, w.graph); err != nil {
+			return "", err
 		}
 	}
 	for _, r := range races {
 		ours, theirs := r.oursTook.median(), r.terragruntTook.median()
 		result := row{
-			work: r.work, ours: fmt.Sprintf("%s (%.3f×)", brief(ours), ratio(ours, theirs)), terragrunt: brief(theirs),
+			work: r.work, ours: fmt.Sprintf("%s (%.3f×)", brief(ours), ratio(ours, theirs)), rival: brief(theirs),
 			target: fmt.Sprintf("at most %g×", r.target), met: ratio(ours, theirs) <= r.target,
 		}
 		if r.bare != nil {
@@ -68,16 +87,16 @@ func (b *bench) terraformRows(ctx context.Context) error {
 		}
 		b.add(result)
 	}
-	return b.otherProcessesRow(ctx, filepath.Join(dir, "ours"), g)
+	return dir, nil
 }
 
-func (b *bench) runRace(ctx context.Context, dir string, g graph, r *race) error {
+func (b *bench) runRace(ctx context.Context, dir string, w workload, r *race) error {
 	note := ""
 	if r.edit {
 		note = "edited"
 	}
 	ours, theirs, bare := filepath.Join(dir, "ours"), filepath.Join(dir, "terragrunt"), filepath.Join(dir, "bare")
-	if err := errors.Join(g.ours(note).write(ours), g.terragrunt(note).write(theirs), g.bare().write(bare)); err != nil {
+	if err := errors.Join(w.ours(note).write(ours), w.terragrunt(note).write(theirs), w.bare().write(bare)); err != nil {
 		return err
 	}
 	terragrunt := b.command(ctx, theirs, b.set.Path("terragrunt"),
@@ -85,7 +104,7 @@ func (b *bench) runRace(ctx context.Context, dir string, g graph, r *race) error
 	return errors.Join(
 		r.oursTook.time(b.ours(ctx, ours, r.ours...).run),
 		r.terragruntTook.time(terragrunt.run),
-		r.bareTook.time(func() error { return b.runBare(ctx, bare, g, r.bare) }),
+		r.bareTook.time(func() error { return b.runBare(ctx, bare, w.graph, r.bare) }),
 	)
 }
 
@@ -131,11 +150,11 @@ func (b *bench) checkTokens(ctx context.Context, dir string, g graph) error {
 }
 
 // otherProcessesRow edits the leaf once more, with a spy in front of Terraform.
-func (b *bench) otherProcessesRow(ctx context.Context, dir string, g graph) error {
+func (b *bench) otherProcessesRow(ctx context.Context, dir string, w workload) error {
 	up := b.ours(ctx, dir, "up", "--yes", "--refresh=false")
 	calls := filepath.Join(b.dir, "calls")
 	up.Env = append(up.Env, "CALLS="+calls, "REAL="+b.set.Path("terraform"))
-	if err := errors.Join(g.ours("edited again").write(dir), up.withTerraform(`pwd >>"$CALLS"; exec "$REAL" "$@"`)); err != nil {
+	if err := errors.Join(w.ours("edited again").write(dir), up.withTerraform(`pwd >>"$CALLS"; exec "$REAL" "$@"`)); err != nil {
 		return err
 	}
 	if err := up.run(); err != nil {
@@ -146,7 +165,7 @@ func (b *bench) otherProcessesRow(ctx context.Context, dir string, g graph) erro
 		return err
 	}
 	all := slices.Collect(strings.Lines(string(text)))
-	others := slices.DeleteFunc(slices.Clone(all), func(line string) bool { return strings.Contains(line, fmt.Sprintf("/n%d/", len(g)-1)) })
+	others := slices.DeleteFunc(slices.Clone(all), func(line string) bool { return strings.Contains(line, fmt.Sprintf("/n%d/", len(w.graph)-1)) })
 	b.add(row{
 		work: "Processes for other nodes in that run", ours: fmt.Sprintf("%d (%d for the leaf)", len(others), len(all)-len(others)),
 		target: "none", met: len(others) == 0,

@@ -154,7 +154,8 @@ func (w *world) checkDeployed(ctx context.Context, name, value string) error {
 	if err != nil {
 		return err
 	}
-	if note.Data["value"] != value || deployment.Spec.Template.Annotations["value"] != value || deployment.Status.ReadyReplicas == 0 {
+	if note.Data["value"] != value || deployment.Spec.Template.Annotations["value"] != value ||
+		deployment.Status.ReadyReplicas == 0 {
 		return fmt.Errorf("%s should run with %q; its ConfigMap has %q, its pods have %q, and %d are ready",
 			name, value, note.Data["value"], deployment.Spec.Template.Annotations["value"], deployment.Status.ReadyReplicas)
 	}
@@ -188,7 +189,8 @@ func checksCanFail(t *testing.T, w *world) {
 		}
 	}
 	first, second := filepath.Join(w.things, "root.thing.1"), filepath.Join(w.things, "root.thing.2")
-	if err := errors.Join(os.WriteFile(first, nil, 0o600), w.checkNoDuplicates(ctx, create), os.Rename(first, second)); err != nil {
+	if err := errors.Join(os.WriteFile(first, nil, 0o600), w.checkNoDuplicates(ctx, create),
+		os.Rename(first, second)); err != nil {
 		t.Fatal(err)
 	}
 	want(w.checkNoDuplicates(ctx, create), `root.thing was 1 and is now "2"`)
@@ -198,4 +200,7 @@ func checksCanFail(t *testing.T, w *world) {
 		t.Fatal(err)
 	}
 	want(w.checkNoDuplicates(ctx, create), "exists twice")
+	aboutAnother := "side: an apply did not finish, and may have created local_file.thing"
+	err := w.removeUntracked(&damage{suspects: []string{"root.thing.1"}, said: aboutAnother}, create)
+	want(err, "no run said so")
 }

@@ -36,7 +36,7 @@ func Main(m *testing.M, programs ...map[string]func()) {
 type Need int
 
 const (
-	// Terraform puts terraform on PATH, with the random, local and tls providers.
+	// Terraform puts terraform on PATH, with the archive, random, local and tls providers.
 	Terraform Need = iota + 1
 	// Tofu does the same for tofu.
 	Tofu
@@ -55,8 +55,8 @@ type Command = func(ts *testscript.TestScript, neg bool, args []string)
 
 // Options say what scripts need beyond the orchestrate command.
 type Options struct {
-	// Needs are shared by the scripts of one Run. With -short, scripts that need
-	// servers are skipped.
+	// Needs are shared by the scripts of one Run. With -short, scripts that have
+	// any, or any Tools, are skipped.
 	Needs []Need
 	// Tools are further programs for PATH.
 	Tools []tools.Tool
@@ -88,6 +88,9 @@ func (o Options) tools() []tools.Tool {
 // failing cmp rewrites the expected file in its script.
 func Run(t *testing.T, dir string, options Options) {
 	t.Helper()
+	if len(options.Needs)+len(options.Tools) > 0 {
+		SkipIfShort(t)
+	}
 	var shared *sandbox.Cluster
 	if options.needs(Cluster) || options.needs(KUDO) {
 		shared = StartCluster(t, sandbox.Options{})
@@ -141,6 +144,8 @@ func isolate(t *testing.T, set *tools.Set) func(*testscript.Env) error {
 		env.Setenv("HOME", home)
 		env.Setenv("ORCHESTRATE_CACHE_DIR", filepath.Join(env.WorkDir, ".cache"))
 		env.Setenv("CHECKOUT", checkout)
+		// Scripts start thousands of short-lived Go programs, which need not collect much.
+		env.Setenv("GOGC", "400")
 		setenv(env, set.Env())
 		return os.MkdirAll(home, 0o700)
 	}
@@ -153,7 +158,7 @@ func setenv(env *testscript.Env, pairs []string) {
 	}
 }
 
-// SkipIfShort skips a test that needs servers when -short is given.
+// SkipIfShort skips a test that needs servers or tools when -short is given.
 func SkipIfShort(t testing.TB) {
 	t.Helper()
 	if testing.Short() {

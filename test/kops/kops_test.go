@@ -69,7 +69,8 @@ func run(t *testing.T, dir, target string) {
 				}
 			})
 			env.Values["account"] = account
-			env.Vars = slices.Concat(env.Vars, account.Env(), account.Fence(), []string{"TARGET=" + target, "IMAGE=" + image})
+			env.Vars = slices.Concat(env.Vars, account.Env(), []string{"TARGET=" + target, "IMAGE=" + image})
+			env.Setenv("GOGC", "200") // The AWS provider is large.
 			name := bucket
 			if _, err := account.S3().CreateBucket(t.Context(), &s3.CreateBucketInput{Bucket: &name}); err != nil {
 				return err

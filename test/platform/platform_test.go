@@ -24,16 +24,25 @@ func TestMain(m *testing.M) { harness.Main(m) }
 func TestOffline(t *testing.T) { harness.Run(t, "testdata/offline", harness.Options{}) }
 
 func TestOnOneCluster(t *testing.T) {
+	harness.SkipIfShort(t)
+	helm3 := harness.Tools(t, tools.Helm3).Path("helm")
 	harness.Run(t, "testdata/shared", harness.Options{
 		Needs:    []harness.Need{harness.Terraform, harness.Cluster},
 		Tools:    []tools.Tool{tools.Helm},
 		Commands: map[string]harness.Command{"serve": serve},
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("HELM3", helm3)
+			return nil
+		},
 	})
 }
 
 func TestOnOwnClusters(t *testing.T) {
 	harness.SkipIfShort(t)
-	harness.Run(t, "testdata/private", harness.Options{Needs: []harness.Need{harness.Terraform}})
+	harness.Run(t, "testdata/private", harness.Options{
+		Needs:    []harness.Need{harness.Terraform},
+		Commands: map[string]harness.Command{"gateway": gateway, "fault": fault},
+	})
 }
 
 // serve starts a server on loopback for the rest of the script:

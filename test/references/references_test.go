@@ -22,6 +22,10 @@ func TestScripts(t *testing.T) {
 	harness.Run(t, "testdata", harness.Options{Needs: []harness.Need{harness.Terraform}})
 }
 
+func TestOnACluster(t *testing.T) {
+	harness.Run(t, "testdata/cluster", harness.Options{Needs: []harness.Need{harness.Cluster}})
+}
+
 type expectation struct {
 	Needs  []string
 	P      any

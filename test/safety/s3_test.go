@@ -3,7 +3,6 @@ package safety_test
 import (
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -100,9 +99,9 @@ func (r *remote) wantIDs(want ...string) {
 
 func (r *remote) object(method, name, body string) string {
 	r.Helper()
-	answer, err := callS3(r.Context(), method, r.direct+"/"+r.bucket+name, body)
+	text, err := callS3(r.Context(), method, r.direct+"/"+r.bucket+name, body)
 	check(r, err)
-	return answer
+	return text
 }
 
 func check(t testing.TB, err error) {
@@ -238,9 +237,7 @@ func withoutConditions(r *remote) {
 }
 
 func refuse(w http.ResponseWriter, request *http.Request, _ http.Handler) {
-	_, _ = io.Copy(io.Discard, request.Body)
-	w.WriteHeader(http.StatusForbidden)
-	_, _ = io.WriteString(w, "<Error><Code>AccessDenied</Code></Error>")
+	answer(w, request, http.StatusForbidden, "AccessDenied")
 }
 
 func unreachableIsNotEmpty(r *remote) {

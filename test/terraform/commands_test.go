@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/orchestrate/orchestrate/test/harness"
@@ -19,15 +21,17 @@ import (
 
 func commands() map[string]harness.Command {
 	return map[string]harness.Command{
-		"backend":  backendCommand,
-		"calls":    calls,
-		"expand":   expand,
-		"mirror":   mirror,
-		"nowhere":  nowhere,
-		"private":  private,
-		"publish":  publish,
-		"s3":       s3Command,
-		"snapshot": snapshot,
+		"backend":    backendCommand,
+		"calls":      calls,
+		"expand":     expand,
+		"hosted":     hostedCommand,
+		"mirror":     mirror,
+		"nowhere":    nowhere,
+		"private":    private,
+		"publish":    publish,
+		"s3":         s3Command,
+		"same-state": sameState,
+		"snapshot":   snapshot,
 	}
 }
 
@@ -135,4 +139,16 @@ func mirror(ts *testscript.TestScript, _ bool, versions []string) {
 	config := fmt.Sprintf("provider_installation {\n  filesystem_mirror {\n    path = %q\n  }\n}\n", top)
 	ts.Check(os.WriteFile(top+".tfrc", []byte(config), 0o600))
 	ts.Setenv("TF_CLI_CONFIG_FILE", top+".tfrc")
+}
+
+// same-state FILE FILE compares two Terraform states, but for what is random in them.
+func sameState(ts *testscript.TestScript, _ bool, files []string) {
+	var states [2]struct{ Resources, Outputs any }
+	for i := range states {
+		text := regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`).ReplaceAllString(ts.ReadFile(files[i]), "random")
+		ts.Check(json.Unmarshal([]byte(text), &states[i]))
+	}
+	if diff := cmp.Diff(states[0], states[1]); diff != "" || states[0].Resources == nil {
+		ts.Fatalf("the states differ, or are empty: %s", diff)
+	}
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// A server is the other end of the http backend, at /state/NAME, and of the
-// module registry registry.test.
+// A server is the other end of the http backend, at /state/NAME, and of the module
+// registry registry.test. It serves $WORK/git to whoever gives the password in it.
 type server struct {
 	mu       sync.Mutex
 	states   map[string][]byte
@@ -25,6 +25,7 @@ type server struct {
 	modules  map[string][]byte
 	writes   int
 	readOnly bool
+	hosted   hosted
 }
 
 type serverKey struct{}
@@ -41,6 +42,15 @@ func startServer(env *testscript.Env) error {
 	mux.HandleFunc("GET /zips/{version}/module.zip", func(w http.ResponseWriter, r *http.Request) {
 		_, _ = w.Write(s.modules[r.PathValue("version")])
 	})
+	mux.HandleFunc("GET /git/", func(w http.ResponseWriter, r *http.Request) {
+		want, _ := os.ReadFile(filepath.Join(env.WorkDir, "git", "password"))
+		if _, password, ok := r.BasicAuth(); !ok || password != strings.TrimSpace(string(want)) {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		http.FileServer(http.Dir(env.WorkDir)).ServeHTTP(w, r)
+	})
+	s.hosted.route(mux)
 	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -55,6 +65,12 @@ func startServer(env *testscript.Env) error {
 		return err
 	}
 	config = fmt.Appendf(config, "host \"registry.test\" {\n  services = { \"modules.v1\" = \"%s/modules/\" }\n}\n", listener.URL)
+	config = fmt.Appendf(config, `
+host "hosted.test" {
+  services = { "tfe.v2" = "%s/api/v2/", "tfe.v2.1" = "%[1]s/api/v2/" }
+}
+credentials "hosted.test" { token = "test" }
+`, listener.URL)
 	name := filepath.Join(env.WorkDir, ".tfrc")
 	env.Setenv("TF_CLI_CONFIG_FILE", name)
 	return os.WriteFile(name, config, 0o600)

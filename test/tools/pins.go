@@ -19,11 +19,17 @@ const (
 	KUDOManager  Tool = "kudo-manager"
 	Kops         Tool = "kops"
 	Helm         Tool = "helm"
+	Helmfile     Tool = "helmfile"
 	Terraform    Tool = "terraform"
 	Tofu         Tool = "tofu"
 	Terragrunt   Tool = "terragrunt"
 	GolangciLint Tool = "golangci-lint"
-	// Providers is a mirror of the random, local and tls providers.
+	// OldestTerraform and OldestTofu are the oldest releases that are supported.
+	OldestTerraform Tool = "terraform-oldest"
+	OldestTofu      Tool = "tofu-oldest"
+	// Helm3 is a program called helm too.
+	Helm3 Tool = "helm3"
+	// Providers is a mirror of the archive, random, local and tls providers.
 	Providers Tool = "providers"
 	// AWSProvider is a mirror of the aws provider, which takes 1.3 GB.
 	AWSProvider Tool = "aws-provider"
@@ -88,6 +94,11 @@ func pins() map[Tool]pin {
 			programs: []string{"helm"}, accept: "^4", versionArgs: []string{"version", "--short"},
 			conda: []string{"kubernetes-helm=4.2.0"},
 		},
+		Helm3: {programs: []string{"helm"}, conda: []string{"kubernetes-helm=3.19.0"}},
+		Helmfile: {
+			programs: []string{"helmfile"}, accept: "~1.5.2", versionArgs: flag,
+			conda: []string{"helmfile=1.5.2"},
+		},
 		Terraform: {
 			programs: []string{"terraform"}, accept: "^1.15", versionArgs: word,
 			conda: []string{"terraform=1.15.5"},
@@ -96,6 +107,8 @@ func pins() map[Tool]pin {
 			programs: []string{"tofu"}, accept: "^1.11", versionArgs: word,
 			conda: []string{"opentofu=1.11.5"},
 		},
+		OldestTerraform: {programs: []string{"terraform"}, conda: []string{"terraform=1.5.7"}},
+		OldestTofu:      {programs: []string{"tofu"}, conda: []string{"opentofu=1.9.1"}},
 		Terragrunt: {
 			programs: []string{"terragrunt"}, accept: "~1.0.6", versionArgs: flag,
 			conda: []string{"terragrunt=1.0.6"},
@@ -106,7 +119,10 @@ func pins() map[Tool]pin {
 		},
 		Providers: {
 			mirror: true,
-			conda:  []string{"terraform-provider-local=2.9.0", "terraform-provider-random=3.9.0", "terraform-provider-tls=4.3.0"},
+			conda: []string{
+				"terraform-provider-archive=2.8.0", "terraform-provider-local=2.9.0",
+				"terraform-provider-random=3.9.0", "terraform-provider-tls=4.3.0",
+			},
 		},
 		AWSProvider: {mirror: true, conda: []string{"terraform-provider-aws=6.46.0"}},
 		Moto: {

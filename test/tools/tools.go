@@ -7,6 +7,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -58,7 +59,8 @@ func Ensure(ctx context.Context, log io.Writer, tools ...Tool) (*Set, error) {
 			continue
 		}
 		for _, name := range p.programs {
-			programs[name] = filepath.Join(prefix, "bin", name)
+			// Of two releases of a program, the usual one sorts first.
+			programs[name] = cmp.Or(programs[name], filepath.Join(prefix, "bin", name))
 		}
 		if p.mirror {
 			mirrors = append(mirrors, filepath.Join(prefix, "plugins"))

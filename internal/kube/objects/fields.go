@@ -65,7 +65,7 @@ func elementNames(list []any) []string {
 // ByName turns a path with list indexes into a path by name.
 func ByName(object *unstructured.Unstructured, path nodes.Path) nodes.Path {
 	named := slices.Clone(path)
-	if RefOf(object).isSecret() && len(path) > 0 && path[0] == "stringData" {
+	if kube.RefOf(object).IsSecret() && len(path) > 0 && path[0] == "stringData" {
 		named[0] = "data"
 	}
 	for i, label := range path {
@@ -130,7 +130,7 @@ func content(object *unstructured.Unstructured, byName bool) map[string]any {
 // secret value is copied into the result.
 func fieldChanges(from, to *unstructured.Unstructured, secret, random []nodes.Path) []nodes.Change {
 	before, after := content(from, true), content(to, true)
-	if RefOf(to).isSecret() {
+	if kube.RefOf(to).IsSecret() {
 		secret = slices.Clone(secret)
 		for _, side := range []map[string]any{before, after} {
 			values, _ := side["data"].(map[string]any)
@@ -139,11 +139,22 @@ func fieldChanges(from, to *unstructured.Unstructured, secret, random []nodes.Pa
 			}
 		}
 	}
+	secret = slices.DeleteFunc(slices.Clone(secret), isNamePath)
 	random = slices.DeleteFunc(slices.Clone(random), nodes.Path{"metadata", "name"}.Covers)
 	var changes []nodes.Change
-	data.EachDiff(nodes.Values{Data: before}, nodes.Values{Data: after, Secret: secret, Unknown: random}, func(path nodes.Path, change nodes.Change) {
+	marked := nodes.Values{Data: after, Secret: secret, Unknown: random}
+	data.EachDiff(nodes.Values{Data: before}, marked, func(path nodes.Path, change nodes.Change) {
 		if change.Secret {
 			change.From, change.To = nil, nil
+		}
+		// A list that repeats a name is not a map by name, so its counterpart must not be one.
+		if _, isList := change.From.([]any); isList && asMap(change.To) != nil {
+			change.To = valueAt(to, path)
+		} else if _, isList := change.To.([]any); isList && asMap(change.From) != nil {
+			change.From = valueAt(from, path)
+		}
+		if change.Secret && len(path) == 0 {
+			change.Detail = "any of its fields may derive from a secret"
 		}
 		if from != nil || !isObvious(path, change) {
 			changes = append(changes, change)
@@ -152,14 +163,29 @@ func fieldChanges(from, to *unstructured.Unstructured, secret, random []nodes.Pa
 	return changes
 }
 
+func valueAt(object *unstructured.Unstructured, named nodes.Path) any {
+	fields := content(object, false)
+	path, _ := byIndex(fields, named)
+	value, _ := nodes.Values{Data: fields}.Get(path...)
+	return value
+}
+
 // isObvious tells the fields that are not worth listing for a new object.
 func isObvious(path nodes.Path, change nodes.Change) bool {
 	n := len(path)
 	if n < 2 {
 		return n == 1 && path[0] == "metadata"
 	}
-	marks := []string{kube.EnvironmentKey, kube.NodeKey, ManagedByKey, ReleaseNameKey, ReleaseNamespaceKey}
-	return path[n-1] == "name" && change.To == path[n-2] || path[0] == "metadata" && slices.Contains(marks, path[n-1])
+	return path[n-1] == "name" && change.To == path[n-2] || IsMark(path)
+}
+
+// IsMark reports whether a field is one of the labels and annotations that say
+// whose an object is.
+func IsMark(path nodes.Path) bool {
+	marks := []string{
+		kube.EnvironmentKey, kube.NodeKey, kube.ManagedByKey, kube.ReleaseNameKey, kube.ReleaseNamespaceKey,
+	}
+	return len(path) == 3 && path[0] == "metadata" && slices.Contains(marks, path[2])
 }
 
 // union returns the paths of both lists, sorted and without repeats.

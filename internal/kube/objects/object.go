@@ -1,7 +1,21 @@
-// Package objects plans, applies, prunes and awaits a node's Kubernetes objects.
+// Package objects plans, applies, awaits and deletes a node's Kubernetes objects.
 //
-// An Object is what a node wants, and an Entry is what its memo records about
-// one. A Set compares the two with a cluster, and gives a Plan.
+// An Object is what a node wants. The inventory is the list in the node's memo of
+// all that it may have written, one Entry each. A Set holds a kind's rules. It
+// compares objects and inventory with a cluster and gives a Plan, with a step for
+// each wanted object. What has left the inventory is pruned by a Deletion, as is
+// everything when the node goes. Drift is a change to the cluster and not the file.
+//
+// An object is adopted if it existed before the node had it. It is kept, and so
+// disowned in place of being deleted, if it was adopted or is marked keep.
+//
+// A container is a Namespace or a CRD, and its contents are the objects that its
+// deletion takes along. Say node "ns" has Namespace shop, and is being deleted:
+//
+//	shop holds                     result
+//	a Secret that is marked keep   shop is kept too
+//	a ConfigMap of node "app"      refused, unless that node is going as well
+//	a claim that is nobody's       it goes with shop, and the plan says so
 package objects
 
 import (
@@ -11,10 +25,10 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/fluxcd/pkg/ssa/utils"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
@@ -33,46 +47,31 @@ type Object struct {
 	Secret, Random []nodes.Path
 }
 
-// A Ref names an object. Namespace is empty for one that has none.
-type Ref struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Namespace  string `json:"namespace,omitempty"`
-	Name       string `json:"name"`
-}
-
-// An Entry is the record of an object that a node owns, or was about to write.
+// An Entry is one object in an inventory.
 type Entry struct {
-	Ref
+	kube.Ref
 	// Digest is that of the object as last applied, and empty until then.
 	Digest string `json:"digest,omitempty"`
 	// Secret lists, by name, the fields in which the live object may hold a secret.
 	Secret []nodes.Path `json:"secret,omitempty"`
 	// Expires marks a Job that the cluster deletes once it has finished.
 	Expires bool `json:"expires,omitempty"`
+	// Run is what was seen of such a Job.
+	Run *JobRun `json:"run,omitempty"`
+	// Patched lists, by name, the fields that the hooks of a release's revision changed.
+	Patched []nodes.Path `json:"patched,omitempty"`
+	// Adopted marks an object that existed before the node had it.
+	Adopted bool `json:"adopted,omitempty"`
+	// Keep marks one that was declared with a keep annotation, whether or not the
+	// live object still has that.
+	Keep bool `json:"keep,omitempty"`
 }
 
-// RefOf returns the name of an object.
-func RefOf(object *unstructured.Unstructured) Ref {
-	return Ref{object.GetAPIVersion(), object.GetKind(), object.GetNamespace(), object.GetName()}
-}
-
-func (r Ref) String() string { return kube.Claim(r.Kind, r.Namespace, r.Name) }
-
-// Claim names the object whatever its API version, so it serves as a key too.
-func (r Ref) Claim() string { return kube.Claim(r.gvk().GroupKind().String(), r.Namespace, r.Name) }
-
-func (r Ref) gvk() schema.GroupVersionKind { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind) }
-
-func (r Ref) is(group, kind string) bool { return r.Kind == kind && r.gvk().Group == group }
-func (r Ref) isSecret() bool             { return r.is("", "Secret") }
-func (r Ref) isNamespace() bool          { return r.is("", "Namespace") }
-func (r Ref) isCRD() bool                { return r.is("apiextensions.k8s.io", "CustomResourceDefinition") }
-
-// Parse reads a stream of YAML or JSON documents. It skips the empty ones.
+// Parse reads a stream of YAML or JSON documents. It skips the empty ones. As for
+// kubectl, a byte order mark says which encoding it is in.
 func Parse(stream io.Reader) ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
-	decoder := yaml.NewYAMLOrJSONDecoder(stream, 4096)
+	decoder := yaml.NewYAMLOrJSONDecoder(data.Decoded(stream), 4096)
 	for n := 1; ; n++ {
 		var document rawDocument
 		err := decoder.Decode(&document)
@@ -103,12 +102,20 @@ func FromJSON(text []byte) ([]*unstructured.Unstructured, error) {
 	if utiljson.Unmarshal(text, &object.Object) != nil {
 		return nil, errors.New("not a Kubernetes object")
 	}
-	items, isList := object.Object["items"].([]any)
-	if !isList || object.GetName() != "" {
+	items, hasItems := object.Object["items"]
+	itemKind, isList := strings.CutSuffix(object.GetKind(), "List")
+	if !hasItems || !isList && object.GetName() != "" {
 		return []*unstructured.Unstructured{object}, normalize(object)
 	}
+	if items != nil && asList(items) == nil {
+		return nil, errors.New("a List's items must be a list")
+	}
 	var all []*unstructured.Unstructured
-	for i, item := range items {
+	for i, item := range asList(items) {
+		// The items of a ConfigMapList need not say what they are.
+		if fields := asMap(item); fields != nil && fields["kind"] == nil && fields["apiVersion"] == nil {
+			fields["kind"], fields["apiVersion"] = itemKind, object.GetAPIVersion()
+		}
 		found, err := FromJSON([]byte(data.Text(item)))
 		if err != nil {
 			return nil, fmt.Errorf("item %d: %w", i, err)
@@ -120,9 +127,9 @@ func FromJSON(text []byte) ([]*unstructured.Unstructured, error) {
 
 // normalize refuses what cannot be applied, and drops what only a server sets.
 func normalize(object *unstructured.Unstructured) error {
-	ref := RefOf(object)
+	ref := kube.RefOf(object)
 	switch {
-	case ref.APIVersion == "" || ref.gvk().Version == "":
+	case ref.APIVersion == "" || ref.GVK().Version == "":
 		return errors.New("an object needs an apiVersion such as \"apps/v1\"")
 	case ref.Kind == "":
 		return errors.New("an object needs a kind")
@@ -144,7 +151,7 @@ func normalize(object *unstructured.Unstructured) error {
 	}
 	delete(object.Object, "status")
 	dropPlaceholders(object)
-	if ref.isSecret() {
+	if ref.IsSecret() {
 		return foldStringData(object)
 	}
 	return nil
@@ -153,12 +160,12 @@ func normalize(object *unstructured.Unstructured) error {
 // dropPlaceholders removes the empty fields that manifests commonly leave for a
 // controller to fill. Applying them would undo its work on every run.
 func dropPlaceholders(object *unstructured.Unstructured) {
-	switch ref := RefOf(object); {
-	case ref.isCRD():
+	switch ref := kube.RefOf(object); {
+	case ref.IsCRD():
 		utils.RemoveCABundleFromCRD(object)
-	case ref.is("rbac.authorization.k8s.io", "ClusterRole") && object.Object["aggregationRule"] != nil:
+	case ref.Is("rbac.authorization.k8s.io", "ClusterRole") && object.Object["aggregationRule"] != nil:
 		delete(object.Object, "rules")
-	case ref.gvk().Group == "admissionregistration.k8s.io":
+	case ref.GVK().Group == "admissionregistration.k8s.io":
 		webhooks, _ := object.Object["webhooks"].([]any)
 		for _, item := range webhooks {
 			webhook, _ := item.(map[string]any)
@@ -175,11 +182,11 @@ func dropPlaceholders(object *unstructured.Unstructured) {
 func foldStringData(secret *unstructured.Unstructured) error {
 	plain, err := texts(secret.Object["stringData"])
 	if err != nil {
-		return fmt.Errorf("%s: stringData%w", RefOf(secret), err)
+		return fmt.Errorf("%s: stringData%w", kube.RefOf(secret), err)
 	}
 	encoded, err := texts(secret.Object["data"])
 	if err != nil {
-		return fmt.Errorf("%s: data%w", RefOf(secret), err)
+		return fmt.Errorf("%s: data%w", kube.RefOf(secret), err)
 	}
 	for key, value := range plain {
 		encoded[key] = base64.StdEncoding.EncodeToString([]byte(value))

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -89,10 +90,10 @@ func TestASecretFieldIsHiddenWhereverItEndsUp(t *testing.T) {
 func TestOutputsHaveDistinctPaths(t *testing.T) {
 	set := &Set{Namespace: "home"}
 	got := set.outputPaths([]Entry{
-		{Ref: Ref{"v1", "Service", "home", "web"}},
-		{Ref: Ref{"serving.knative.dev/v1", "Service", "home", "web"}},
-		{Ref: Ref{"v1", "Service", "away", "web"}},
-		{Ref: Ref{"v1", "Namespace", "", "away"}},
+		{Ref: kube.Ref{APIVersion: "v1", Kind: "Service", Namespace: "home", Name: "web"}},
+		{Ref: kube.Ref{APIVersion: "serving.knative.dev/v1", Kind: "Service", Namespace: "home", Name: "web"}},
+		{Ref: kube.Ref{APIVersion: "v1", Kind: "Service", Namespace: "away", Name: "web"}},
+		{Ref: kube.Ref{APIVersion: "v1", Kind: "Namespace", Namespace: "", Name: "away"}},
 	})
 	const want = `[objects.Service.web objects."Service.serving.knative.dev".web objects.Service."away/web" objects.Namespace.away]`
 	if fmt.Sprint(got) != want {
@@ -110,7 +111,7 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		all, err := Parse(strings.NewReader(text))
 		for _, object := range all {
-			if ref := RefOf(object); err != nil || ref.Name == "" || ref.Kind == "" || ref.gvk().Version == "" {
+			if ref := kube.RefOf(object); err != nil || ref.Name == "" || ref.Kind == "" || ref.GVK().Version == "" {
 				t.Errorf("accepted %v, with error %v", ref, err)
 			}
 		}

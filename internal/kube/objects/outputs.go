@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -29,7 +30,7 @@ func (s *Set) outputPaths(entries []Entry) []nodes.Path {
 	}
 	for i, entry := range entries {
 		if uses[paths[i].String()] > 1 {
-			paths[i][1] = entry.gvk().GroupKind().String()
+			paths[i][1] = entry.GVK().GroupKind().String()
 		}
 	}
 	return paths
@@ -47,6 +48,18 @@ func (s *Set) wantedIn(root nodes.Path) []nodes.Path {
 	return paths
 }
 
+// isSpared reports whether the environment does without a field of an object,
+// because it tests for that field, or for a parent, and the object lacks it.
+func (s *Set) isSpared(root, field nodes.Path, object map[string]any) bool {
+	return slices.ContainsFunc(s.Request.Optional, func(tested nodes.Path) bool {
+		if !root.Covers(tested) || !tested[len(root):].Covers(field) {
+			return false
+		}
+		value, _ := nodes.Values{Data: object}.Get(tested[len(root):]...)
+		return value == nil
+	})
+}
+
 // view is an object as an output: without the fields that change by themselves
 // or are bulky, unless the environment refers to one by name.
 func view(object *unstructured.Unstructured, wanted []nodes.Path) map[string]any {
@@ -56,7 +69,7 @@ func view(object *unstructured.Unstructured, wanted []nodes.Path) map[string]any
 		{"metadata", "resourceVersion"}, {"metadata", "annotations", "deployment.kubernetes.io/revision"},
 		{"status", "conditions"}, {"status", "observedGeneration"},
 	}
-	if RefOf(object).isCRD() {
+	if kube.RefOf(object).IsCRD() {
 		noise = append(noise, nodes.Path{"spec", "versions"})
 	}
 	status, _ := fields["status"].(map[string]any)
@@ -83,12 +96,7 @@ func newOutputs() *outputs {
 
 // add takes over fields. Secret paths are by name, and unknown ones by index.
 func (o *outputs) add(root nodes.Path, entry Entry, fields map[string]any, unknown []nodes.Path) {
-	secret := entry.Secret
-	if entry.isSecret() {
-		secret = []nodes.Path{{"data"}}
-		secret = append(secret, slices.DeleteFunc(slices.Clone(entry.Secret), secret[0].Covers)...)
-	}
-	for _, named := range secret {
+	for _, named := range secretOutputs(entry, fields) {
 		if path, ok := byIndex(fields, named); ok {
 			o.Secret = append(o.Secret, data.Below(root, path...))
 		}
@@ -133,11 +141,11 @@ func reach(fields map[string]any, path nodes.Path) nodes.Path {
 	return path
 }
 
-func (v *survey) outputs() nodes.Values {
+func (r *reading) outputs() nodes.Values {
 	out := newOutputs()
-	for i, live := range v.live {
-		if live != nil {
-			out.add(v.roots[i], v.entries[i], view(live, v.set.wantedIn(v.roots[i])), nil)
+	for i, live := range r.live {
+		if live != nil && r.set.admit(out, r.roots[i], r.entries[i]) {
+			out.add(r.roots[i], r.entries[i], view(live, r.set.wantedIn(r.roots[i])), nil)
 		}
 	}
 	return out.Values
@@ -151,8 +159,13 @@ func (p *Plan) Outputs() nodes.Values {
 		st, wanted := p.steps[i], p.set.wantedIn(root)
 		if st.wanted.HasRandomName() {
 			unnamed = append(unnamed, root[1])
-		} else if st.op != "" || st.live != nil {
-			fields, unknown := st.predict(wanted)
+		} else if (st.op != "" || st.live != nil) && p.set.admit(out, root, entries[i]) {
+			if st.op == "" { // What an unchanged object lacks, and is not waited for, is known to be missing.
+				wanted = slices.DeleteFunc(wanted, func(path nodes.Path) bool {
+					return p.set.isSpared(root, path, st.live.Object)
+				})
+			}
+			fields, unknown := st.predict(p.set, wanted)
 			out.add(root, entries[i], fields, unknown)
 		}
 	}
@@ -166,7 +179,7 @@ func (p *Plan) Outputs() nodes.Values {
 }
 
 // predict returns the object after this step, and what is uncertain in it.
-func (st *step) predict(wanted []nodes.Path) (fields map[string]any, unknown []nodes.Path) {
+func (st *step) predict(s *Set, wanted []nodes.Path) (fields map[string]any, unknown []nodes.Path) {
 	changing := []nodes.Path{{"status"}}
 	for _, field := range []string{"generation", "resourceVersion", "managedFields"} {
 		if path := (nodes.Path{"metadata", field}); slices.ContainsFunc(wanted, path.Covers) {
@@ -176,7 +189,7 @@ func (st *step) predict(wanted []nodes.Path) (fields map[string]any, unknown []n
 	switch {
 	case st.op == "":
 		fields = view(st.live, wanted)
-		if pending, _ := health(st.ref, st.live); pending != "" {
+		if pending, _ := s.health(st.ref, st.live); pending != "" {
 			unknown = changing
 		}
 	case st.op == nodes.Modify && st.result != nil:
@@ -207,7 +220,7 @@ func (st *step) predictNew(wanted []nodes.Path) (fields map[string]any, unknown 
 		value, _ := nodes.Values{Data: fields}.Get(path...)
 		_, isMap := value.(map[string]any)
 		_, isList := value.([]any)
-		certain := !isMap && !isList || st.ref.is("", "ConfigMap") && slices.Equal(path, nodes.Path{"data"})
+		certain := !isMap && !isList || st.ref.Is("", "ConfigMap") && slices.Equal(path, nodes.Path{"data"})
 		if st.result != nil { // The server may respell it, as it does 0.5 CPUs.
 			stored, _ := nodes.Values{Data: st.result.Object}.Get(path...)
 			certain = certain && data.Equal(value, plain(stored, false))

@@ -2,12 +2,12 @@ package objects
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/fluxcd/pkg/ssa"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
@@ -16,134 +16,184 @@ import (
 
 // A Plan is the difference between a Set's wanted objects and the cluster.
 type Plan struct {
+	// Vetted tells WriteInstead that its caller has just seen that no new object's name is taken.
+	Vetted bool
+
 	set   *Set
 	steps []*step
-	// stale are live objects of ours that are no longer wanted.
-	stale []*step
+	// prune is for what is in the inventory and no longer wanted.
+	prune *Deletion
 	// namespaces are missing, and declared by no object.
 	namespaces []string
+	warnings   []string
 }
 
 // A step is what happens to one object.
 type step struct {
-	ref    Ref
+	ref    kube.Ref
 	wanted *Object
-	record Entry
+	// entry is zero if the inventory does not list the object.
+	entry Entry
 	// live is nil if there is none. result is the dry run's, and nil without one.
 	live, result *unstructured.Unstructured
 	// op is empty if nothing is written.
-	op            nodes.Op
-	adopt, shared bool
+	op nodes.Op
+	// unowned marks a live object that no node owns, and shared one that none ever will.
+	unowned, shared bool
 	// implied marks a namespace that was created for the environment because it was missing.
 	implied bool
+	// clientSide says how it is written, and rerun that it is a Job to make again.
+	clientSide, rerun bool
 	// rejection is the dry run's error.
 	rejection error
+	// dropped is the error that names the fields which the server would drop. With redefined
+	// they are insisted on, since the same plan changes the object's CRD.
+	dropped   error
+	redefined bool
+	// untried marks an object that is to be compared again just before it is written.
+	untried bool
+	// run is what was last seen of a Job that expires.
+	run *JobRun
 }
 
-// Plan compares placed objects, and the record, with the cluster. It writes
+// Plan compares placed objects, and the inventory, with the cluster. It writes
 // nothing: the differences come from a server-side dry run. first, if not
 // nil, is a plan that will be applied before this one.
-func (s *Set) Plan(ctx context.Context, wanted []*Object, recorded []Entry, first *Plan) (*Plan, error) {
+func (s *Set) Plan(ctx context.Context, wanted []*Object, inventory []Entry, first *Plan) (*Plan, error) {
 	p := &Plan{set: s}
-	records := map[string]Entry{}
-	for _, entry := range recorded {
-		records[entry.Claim()] = entry
+	entries := map[string]Entry{}
+	for _, entry := range inventory {
+		entries[entry.Claim()] = entry
+	}
+	wanted, differing := Distinct(wanted)
+	for _, object := range differing {
+		p.warnings = append(p.warnings, fmt.Sprintf("%s is declared more than once, in different ways; the last one counts",
+			shown(kube.RefOf(object.Unstructured), object.Secret)))
 	}
 	for _, object := range wanted {
-		ref := RefOf(object.Unstructured)
-		p.steps = append(p.steps, &step{ref: ref, wanted: object, record: records[ref.Claim()]})
-		delete(records, ref.Claim())
+		ref := kube.RefOf(object.Unstructured)
+		s.concealName(ref, object.Secret)
+		p.steps = append(p.steps, &step{ref: ref, wanted: object, entry: entries[ref.Claim()]})
 	}
 	sortSteps(p.steps)
-	if err := each(p.steps, func(_ int, st *step) error { return s.compare(ctx, st) }); err != nil {
+	toCompare, err := p.planInMissingNamespaces(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := each(toCompare, func(_ int, st *step) error { return s.compare(ctx, st) }); err != nil {
 		return nil, err
 	}
 	if err := p.findNamespaces(ctx); err != nil {
 		return nil, err
 	}
+	if err := p.rerun(ctx); err != nil {
+		return nil, err
+	}
 	if err := p.judgeRejections(ctx, first); err != nil {
 		return nil, err
 	}
-	var err error
-	left := slices.DeleteFunc(slices.Clone(recorded), func(e Entry) bool { _, ok := records[e.Claim()]; return !ok })
-	if p.stale, err = s.findOwned(ctx, left); err != nil {
+	p.warnings = append(p.warnings, p.idleRules()...)
+	if p.prune, err = s.PlanDeletion(ctx, Without(inventory, wanted)); err != nil {
 		return nil, err
 	}
-	return p, p.guardPruning(ctx)
+	return p, p.checkContainers(ctx)
 }
 
-// PlanMissing plans to create those cluster-scoped objects that do not exist.
-// They are nobody's, so they are never changed or deleted.
-func (s *Set) PlanMissing(ctx context.Context, shared []*Object) (*Plan, error) {
-	p := &Plan{set: s}
-	for _, object := range shared {
-		p.steps = append(p.steps, &step{ref: RefOf(object.Unstructured), wanted: object, op: nodes.Add, shared: true})
+// Without returns the entries that are not for one of the objects.
+func Without(inventory []Entry, all []*Object) []Entry {
+	entries := make([]Entry, len(all))
+	for i, object := range all {
+		entries[i].Ref = kube.RefOf(object.Unstructured)
 	}
-	err := each(p.steps, func(_ int, st *step) (err error) {
-		st.live, err = s.get(ctx, st.ref)
-		return err
-	})
-	p.steps = slices.DeleteFunc(p.steps, func(st *step) bool { return st.live != nil })
-	sortSteps(p.steps)
-	return p, err
+	return Except(inventory, entries)
 }
 
-// sortSteps puts definitions and namespaces first, and webhooks last.
-func sortSteps(steps []*step) {
-	slices.SortStableFunc(steps, func(a, b *step) int {
-		switch x, y := a.ref.gvk().GroupKind(), b.ref.gvk().GroupKind(); {
-		case x == y:
-			return strings.Compare(a.ref.Claim(), b.ref.Claim())
-		case ssa.IsLessThan(x, y):
-			return -1
+// Except returns the entries that are not for the same object as one of the others.
+func Except(inventory, others []Entry) []Entry {
+	claims := map[string]bool{}
+	for _, entry := range others {
+		claims[entry.Claim()] = true
+	}
+	return slices.DeleteFunc(slices.Clone(inventory), func(entry Entry) bool { return claims[entry.Claim()] })
+}
+
+// checkContainers refuses a plan that would take wanted objects, or others', along.
+func (p *Plan) checkContainers(ctx context.Context) error {
+	for _, st := range p.steps {
+		for _, r := range p.prune.removals {
+			if r.destroys() && holds(r.live, st.ref) {
+				return refuseBoth(r.ref, st)
+			}
 		}
-		return 1
-	})
+		if st.op != nodes.Recreate {
+			continue
+		}
+		for _, inner := range p.steps {
+			if inner.live != nil && holds(st.live, inner.ref) {
+				return refuseBoth(st.ref, inner)
+			}
+		}
+		if err := p.set.CheckContents(ctx, st.live); err != nil {
+			return err
+		}
+	}
+	return p.prune.obstacle()
+}
+
+func refuseBoth(container kube.Ref, inner *step) error {
+	return nodes.Refuse(inner.wanted.Origin, "deleting %s would also delete %s: remove both, or neither",
+		container, inner.ref)
+}
+
+func sortSteps(steps []*step) {
+	slices.SortStableFunc(steps, func(a, b *step) int { return inApplyOrder(a.ref, b.ref) })
+}
+
+// inApplyOrder puts definitions and namespaces first, and webhooks last.
+func inApplyOrder(a, b kube.Ref) int {
+	switch x, y := a.GVK().GroupKind(), b.GVK().GroupKind(); {
+	case x == y:
+		return strings.Compare(a.Claim(), b.Claim())
+	case ssa.IsLessThan(x, y):
+		return -1
+	}
+	return 1
 }
 
 func (s *Set) compare(ctx context.Context, st *step) (err error) {
-	if st.live, err = s.get(ctx, st.ref); err != nil {
+	if st.live, err = s.Cluster.Get(ctx, st.ref); err != nil {
 		return err
 	}
+	if st.entry.Expires {
+		st.run = s.recall(ctx, st.entry, st.live)
+	}
 	switch {
-	case st.live == nil && st.record.Expires && st.asRecorded():
+	case st.live == nil && st.entry.Expires && st.asRecorded() && (st.run.unfinished() == "" || s.ignoresHealth(st.ref)):
 		return nil
 	case st.live != nil:
 		ours, err := s.Owns(st.live)
 		if err != nil {
 			return err
 		}
-		st.implied = !ours && st.ref.isNamespace() && st.live.GetLabels()[kube.EnvironmentKey] == kube.LabelValue(s.Request.Environment)
-		st.adopt = !ours && !st.implied
+		st.implied = !ours && st.ref.IsNamespace() && kube.IsImplied(st.live, s.Request.Environment)
+		st.unowned = !ours && !st.implied
 	}
 	s.dryRun(ctx, st)
 	return nil
 }
 
-func (s *Set) dryRun(ctx context.Context, st *step) {
-	result := st.wanted.DeepCopy()
-	st.rejection = s.Cluster.Client.Apply(ctx, client.ApplyConfigurationFromUnstructured(result),
-		client.DryRunAll, client.ForceOwnership, client.FieldOwner(s.Manager))
-	if st.rejection == nil {
-		st.result = result
-	}
-	switch {
-	case st.live == nil || st.live.GetDeletionTimestamp() != nil:
-		st.op = nodes.Add
-	case st.result != nil && data.Equal(content(st.live, false), content(st.result, false)):
-		st.op = ""
-	default:
-		st.op = nodes.Modify
-	}
+// adopts reports whether the step takes over an object that the node has not made.
+func (st *step) adopts() bool {
+	return st.live != nil && st.op != nodes.Add && !st.implied && (st.unowned || st.entry.Name == "")
 }
 
 // asRecorded reports whether the object is wanted just as it was last applied.
-func (st *step) asRecorded() bool { return st.record.Digest == data.Digest(st.wanted.Object) }
+func (st *step) asRecorded() bool { return st.entry.Digest == data.Digest(st.wanted.Object) }
 
 func (p *Plan) findNamespaces(ctx context.Context) error {
 	needed := map[string]bool{}
 	for _, st := range p.steps {
-		if st.ref.isNamespace() {
+		if st.ref.IsNamespace() {
 			needed[st.ref.Name] = false
 		} else if _, seen := needed[st.ref.Namespace]; !seen && st.op == nodes.Add && st.ref.Namespace != "" {
 			exists, err := p.set.Cluster.HasNamespace(ctx, st.ref.Namespace)

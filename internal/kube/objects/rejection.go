@@ -1,31 +1,39 @@
 package objects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
-	"github.com/orchestrate/orchestrate/internal/redact"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// dryRunPatience is how long planning waits for an admission webhook.
-const dryRunPatience = 30 * time.Second
+// dryRunTimeout is how long planning waits for an admission webhook.
+const dryRunTimeout = 30 * time.Second
 
 var immutable = regexp.MustCompile(`immutable|[Ff]orbidden: .*updates|may not (be )?change|cannot change roleRef`)
 
 // undecodable matches faults in an object that the server reports as its own errors.
 var undecodable = regexp.MustCompile(`failed to (create typed patch object|convert new object)`)
+
+var unknownField = regexp.MustCompile(`unknown field "[^"]*"`)
+
+func unknownFields(err error) []string {
+	if err == nil {
+		return nil
+	}
+	_, list, _ := strings.Cut(err.Error(), "strict decoding error: ")
+	return unknownField.FindAllString(list, -1)
+}
 
 // judgeRejections decides what each failed dry run means. An object cannot be
 // tried until what it needs exists, so a failure is excused if this same plan
@@ -42,39 +50,78 @@ func (p *Plan) judgeRejections(ctx context.Context, first *Plan) error {
 		}
 	}
 	redefined := definitions(pending)
-	return each(p.steps, func(_ int, st *step) error {
-		if st.rejection == nil || redefined[st.ref.gvk().GroupKind()] != nil ||
-			!isMalformed(st.rejection) && len(pending)+len(p.namespaces) > 0 {
+	warnings := make([]string, len(p.steps))
+	err := each(p.steps, func(i int, st *step) error {
+		switch {
+		case st.dropped != nil && redefined[st.ref.GVK().GroupKind()] != nil:
+			st.op, st.result, st.rejection, st.redefined = cmp.Or(st.op, nodes.Modify), nil, st.dropped, true
+			return nil
+		case st.dropped != nil && st.rejection == nil && !st.asRecorded():
+			warnings[i] = fmt.Sprintf("the cluster drops a part of %s: %s",
+				shown(st.ref, st.wanted.Secret), Mask(strings.Join(unknownFields(st.dropped), ", "), st.wanted))
+			return nil
+		case st.rejection == nil || redefined[st.ref.GVK().GroupKind()] != nil:
+			return nil
+		case p.set.Mendable && isMalformed(st.rejection):
+			warnings[i] = fmt.Sprintf("the cluster rejects %s now, so the revision fails unless a hook mends that: %s",
+				shown(st.ref, st.wanted.Secret), st.explain(st.rejection))
+			return nil
+		case p.set.Mendable, !isMalformed(st.rejection) && !isDenied(st) && len(pending)+len(p.namespaces) > 0:
 			return nil
 		}
 		if kube.IsTransient(st.rejection) {
-			patience, cancel := context.WithTimeout(ctx, dryRunPatience)
+			limited, cancel := context.WithTimeout(ctx, dryRunTimeout)
 			defer cancel()
-			st.rejection = kube.Retry(patience, p.set.Request, func() error { p.set.dryRun(ctx, st); return st.rejection })
+			st.rejection = kube.Retry(limited, p.set.Request, func() error {
+				p.set.dryRun(ctx, st)
+				return st.rejection
+			})
 		}
-		return p.set.judge(st)
+		return p.set.judge(ctx, st, len(pending)+len(p.namespaces) > 0)
 	})
+	p.warnings = append(p.warnings, slices.DeleteFunc(warnings, func(text string) bool { return text == "" })...)
+	return err
 }
 
-func (s *Set) judge(st *step) error {
-	switch err := st.rejection; {
-	case err == nil:
+// judge is told whether something else is to be written, which may end a denial.
+func (s *Set) judge(ctx context.Context, st *step, othersPending bool) error {
+	err := st.rejection
+	if err == nil {
 		return nil
-	case !isMalformed(err):
+	}
+	recreates := s.Recreates != nil && s.Recreates(st.wanted.Unstructured)
+	fixed := st.live != nil && (isOnlyImmutable(err) || (isMalformed(err) || isDenied(st)) && s.wouldCreate(ctx, st))
+	switch {
+	case fixed && recreates:
+	case !isMalformed(err) && isDenied(st) && othersPending:
+		return nil
+	case !isMalformed(err) && !fixed:
 		return fmt.Errorf("%s: %w", st.ref, err)
-	case st.live == nil || !isOnlyImmutable(err):
+	case !fixed:
 		return &nodes.Refusal{
 			Field: st.wanted.Origin, Message: fmt.Sprintf("the cluster rejects %s: %s", st.ref, st.explain(err)),
-			Provisional: !s.isBuiltIn(st.ref), // An upstream node may be about to change its CRD.
+			Provisional: !s.Cluster.IsBuiltIn(st.ref), // An upstream node may be about to change its CRD.
 		}
 	case s.Recreates == nil:
 		return nodes.Refuse(st.wanted.Origin, "%s cannot be changed in place: %s; undo the change, or delete the object first", st.ref, st.explain(err))
-	case !s.Recreates(st.wanted.Unstructured):
+	default:
 		return nodes.Refuse(st.wanted.Origin, "%s cannot be changed in place: %s; to have it deleted and made again, "+
 			"give it the annotation %q: \"true\"", st.ref, st.explain(err), RecreateKey)
 	}
 	st.op, st.rejection = nodes.Recreate, nil
 	return nil
+}
+
+// isDenied reports whether an admission webhook or policy refused to change a live object.
+func isDenied(st *step) bool { return st.live != nil && denial.MatchString(st.rejection.Error()) }
+
+var denial = regexp.MustCompile(`denied (the )?request`)
+
+// wouldCreate reports whether the cluster would take an object if the live one were gone.
+// The server looks for the name last, after validation and admission.
+func (s *Set) wouldCreate(ctx context.Context, st *step) bool {
+	_, err := request{set: s, step: st, clientSide: true}.send(ctx, true)
+	return err == nil || apierrors.IsAlreadyExists(err)
 }
 
 // isMalformed reports whether the server found fault with the object itself.
@@ -107,7 +154,7 @@ func (st *step) explain(err error) string {
 	if len(causesOf(err)) == 0 {
 		return Mask(err.Error(), st.wanted)
 	}
-	private := st.ref.isSecret() || len(st.wanted.Secret)+len(st.record.Secret) > 0
+	private := st.ref.IsSecret() || len(st.wanted.Secret)+len(st.entry.Secret) > 0
 	var causes []string
 	for _, cause := range causesOf(err) {
 		message := cause.Message
@@ -118,26 +165,6 @@ func (st *step) explain(err error) string {
 		causes = append(causes, cause.Field+": "+message)
 	}
 	return Mask(strings.Join(causes, "; "), st.wanted)
-}
-
-// Mask hides the objects' secret fields in a message. A template may have changed
-// a secret into a text that nothing else knows to mask.
-func Mask(message string, all ...*Object) string {
-	var texts []string
-	for _, object := range all {
-		data.Leaves(nil, content(object.Unstructured, true), func(at nodes.Path, leaf any) {
-			if text, _ := leaf.(string); len(text) >= redact.MinLength && slices.ContainsFunc(object.Secret, at.Overlaps) {
-				quoted := strconv.Quote(text)
-				texts = append(texts, text, quoted[1:len(quoted)-1])
-			}
-		})
-	}
-	slices.SortFunc(texts, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, text := range texts {
-		pairs = append(pairs, text, "(secret)")
-	}
-	return strings.NewReplacer(pairs...).Replace(message)
 }
 
 var quotedValue = regexp.MustCompile(`(?s)^Invalid value: ("(\\.|[^"\\])*"|.*[}\]]|[^ ]*): `)

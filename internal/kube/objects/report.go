@@ -19,57 +19,61 @@ func (p *Plan) Changes() []nodes.Change {
 	}
 	for _, st := range p.steps {
 		if st.op != "" {
-			changes = append(changes, st.change())
+			changes = append(changes, p.set.stepChange(st))
 		}
 	}
-	for _, st := range slices.Backward(p.stale) {
-		change := nodes.Change{Path: st.ref.String(), Op: nodes.Remove, Destructive: st.op == nodes.Remove}
-		switch {
-		case !change.Destructive:
-			change.Detail = "leaves the node, and is kept in the cluster"
-		case st.ref.isNamespace():
-			change.Detail = "with everything in it"
-		case st.ref.isCRD():
-			change.Detail = "with every object of its kind"
-		}
-		changes = append(changes, change)
-	}
-	return changes
+	ours := slices.DeleteFunc(slices.Clone(p.prune.removals), func(r *removal) bool { return !r.ours })
+	return append(changes, p.prune.changes(ours)...)
 }
+
+// Warnings name what is doubtful, and what could not be looked at.
+func (p *Plan) Warnings() []string { return slices.Concat(p.warnings, p.prune.Warnings()) }
 
 // NamespaceChange is the line of a plan for a namespace that is only missing.
 func NamespaceChange(name string) nodes.Change {
 	return nodes.Change{Path: kube.Claim("Namespace", "", name), Op: nodes.Add, Detail: "missing; it is never deleted"}
 }
 
-func (st *step) change() nodes.Change {
-	change := nodes.Change{Path: st.ref.String(), Op: st.op, Drift: st.asRecorded()}
+func (s *Set) stepChange(st *step) nodes.Change {
+	change := s.Change(st.ref, st.op, st.wanted.Secret)
+	change.Drift = st.asRecorded()
 	if st.wanted.HasRandomName() {
-		change.Path = st.ref.Kind + " with a generated name"
+		change.Path, change.Address = st.ref.Kind+" with a generated name", ""
 	}
-	secret := union(st.wanted.Secret, st.record.Secret)
+	secret := union(st.wanted.Secret, st.entry.Secret)
 	switch {
-	case st.implied && st.record.Name == "":
+	case st.implied && st.entry.Name == "":
 		// It reads as an addition, since another node may make it after the plan was reviewed.
 		change.Op, change.Detail = nodes.Add, "made when it was missing, and now this node's"
 		change.Fields = fieldChanges(nil, st.wanted.Unstructured, secret, st.wanted.Random)
+	case st.rerun:
+		change.Drift, change.Detail = false, "runs again, as --rerun asks"
+		if st.live != nil && !st.asRecorded() {
+			change.Fields = fieldChanges(st.live, s.expected(st), secret, st.wanted.Random)
+		}
+	case st.op == nodes.Add && change.Drift && st.entry.Expires:
+		change.Drift, change.Detail = false, st.run.unfinished()+", so it runs again"
 	case st.op == nodes.Add && change.Drift:
 		change.Detail = "deleted outside orchestrate"
-	case st.op == nodes.Add && st.ref.isCRD(): // Its schema would fill pages.
+	case st.op == nodes.Add && st.ref.IsCRD(): // Its schema would fill pages.
 	case st.op == nodes.Add:
 		change.Fields = fieldChanges(nil, st.wanted.Unstructured, secret, st.wanted.Random)
 	case st.result == nil:
-		// Without a dry run, what we removed looks the same as what others added.
-		change.Fields = slices.DeleteFunc(fieldChanges(st.live, st.wanted.Unstructured, secret, st.wanted.Random),
-			func(field nodes.Change) bool { return field.Op == nodes.Remove })
+		change.Fields = fieldChanges(st.live, s.expected(st), secret, st.wanted.Random)
+	case sameContent(st.live, st.result):
+		change.Detail = "only its record of what was applied changes"
 	default:
 		if change.Fields = fieldChanges(st.live, st.result, secret, st.wanted.Random); len(change.Fields) == 0 {
 			change.Detail = "the order of a list changes"
 		}
 	}
-	if st.op == nodes.Recreate {
+	switch {
+	case st.rerun && st.live != nil && !HasFinished(st.live):
+		change.Destructive, change.Detail = true, "has not finished, and is deleted as --rerun asks"
+	case st.rerun:
+	case st.op == nodes.Recreate:
 		change.Destructive, change.Detail = true, "an immutable field changes"
-	} else if st.adopt {
+	case st.unowned:
 		change.Detail = "exists already, and is adopted"
 	}
 	return change
@@ -80,18 +84,14 @@ func (o *Object) HasRandomName() bool {
 	return slices.ContainsFunc(o.Random, nodes.Path{"metadata", "name"}.Overlaps)
 }
 
-// Adopts reports whether an object exists that the record does not list.
-func (p *Plan) Adopts() bool {
-	return slices.ContainsFunc(p.steps, func(st *step) bool {
-		return st.live != nil && st.op != nodes.Add && st.record.Name == "" && !st.implied
-	})
-}
+// Adopts reports whether the plan takes over an object that the node has not made.
+func (p *Plan) Adopts() bool { return slices.ContainsFunc(p.steps, (*step).adopts) }
 
 // Notes says how many objects the server could not try yet.
 func (p *Plan) Notes() []string {
 	untried := 0
 	for _, st := range p.steps {
-		if st.rejection != nil {
+		if st.rejection != nil && (!p.set.Mendable || !isMalformed(st.rejection)) {
 			untried++
 		}
 	}
@@ -106,39 +106,60 @@ func (p *Plan) Claims(cluster kube.Identity) []string {
 	var claims []string
 	for _, st := range p.steps {
 		if !st.wanted.HasRandomName() {
-			claims = append(claims, cluster.Claim(st.ref.gvk().GroupKind().String(), st.ref.Namespace, st.ref.Name))
+			claims = append(claims, cluster.Claim(st.ref.GVK().GroupKind().String(), st.ref.Namespace, st.ref.Name))
 		}
 	}
 	return claims
 }
 
-// Before is the record to store before applying. It covers all that may exist
+// Before is the inventory to store before applying. It covers all that may exist
 // at any moment of it.
 func (p *Plan) Before() []Entry {
 	entries := p.After()
 	for i, st := range p.steps {
 		if st.op != "" {
-			entries[i].Digest, entries[i].Secret = "", union(st.wanted.Secret, st.record.Secret)
+			entries[i].Digest, entries[i].Secret = "", union(st.wanted.Secret, st.entry.Secret)
+			entries[i].Keep, entries[i].Run = entries[i].Keep || st.entry.Keep, nil
 		}
 	}
-	for _, st := range p.stale {
-		entries = append(entries, st.record)
-	}
-	return entries
+	return append(entries, p.Leaving()...)
 }
 
-// After is the record to store once the plan is applied.
+// Leaving is the part of the inventory that is to be pruned.
+func (p *Plan) Leaving() []Entry { return p.prune.inventory() }
+
+// After is the inventory to store once the plan is applied.
 func (p *Plan) After() []Entry {
 	entries := make([]Entry, len(p.steps))
 	for i, st := range p.steps {
 		entries[i] = st.wanted.Entry()
+		if entries[i].Patched = st.entry.Patched; entries[i].Expires {
+			entries[i].Run = st.run
+		}
+		if p.set.Adopts != nil && p.set.Adopts(st.ref) {
+			entries[i].Adopted = st.adopts() || st.entry.Adopted && st.op != nodes.Add
+		}
+	}
+	return entries
+}
+
+// Existing is the part of After that was live when the plan was made.
+func (p *Plan) Existing() []Entry {
+	var entries []Entry
+	for i, entry := range p.After() {
+		if p.steps[i].live != nil {
+			entries = append(entries, entry)
+		}
 	}
 	return entries
 }
 
 // Entry is the record of an object that has been applied.
 func (o *Object) Entry() Entry {
-	ref := RefOf(o.Unstructured)
+	ref := kube.RefOf(o.Unstructured)
 	_, expires, _ := unstructured.NestedInt64(o.Object, "spec", "ttlSecondsAfterFinished")
-	return Entry{Ref: ref, Digest: data.Digest(o.Object), Secret: union(o.Secret, nil), Expires: expires && ref.is("batch", "Job")}
+	return Entry{
+		Ref: ref, Digest: data.Digest(o.Object), Secret: union(o.Secret, nil),
+		Expires: expires && isJob(ref), Keep: kube.MarkedKeep(o),
+	}
 }

@@ -8,11 +8,9 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/kustomize/kyaml/resid"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
@@ -35,44 +33,26 @@ type Set struct {
 	// Owns reports true for a live object of the node's, false for one that it
 	// may adopt, and an error for one that it must leave alone.
 	Owns func(live *unstructured.Unstructured) (bool, error)
-	// Keeps reports whether an object outlives its removal from the set.
-	Keeps func(live *unstructured.Unstructured) bool
-	// KeepsContainers extends that to the namespace and the CRD of such an object.
-	KeepsContainers bool
+	// Release is "namespace/name" if the set is a Helm release.
+	Release string
+	// Revisions are those of that release which may have live objects. ClientSide is set
+	// if the last was applied as Helm 3 does it.
+	Revisions  Revisions
+	ClientSide bool
+	// Mendable is set if hooks run first, which may mend what the cluster rejects now.
+	Mendable bool
+	// Reruns names the Jobs to make again, and holds "" for all of them.
+	Reruns []string
+	// Adopts reports whether an object that exists already is recorded as adopted.
+	// It is nil for a kind that adopts only as a whole.
+	Adopts func(kube.Ref) bool
+	// SparesUsedCRDs keeps a CRD that still has any objects when its turn comes.
+	SparesUsedCRDs bool
+	// AwaitsPods makes a StatefulSet's deletion last until its pods are gone.
+	AwaitsPods bool
 	// Recreates reports whether an object may be deleted to change an immutable
 	// field. It is nil if none may.
 	Recreates func(wanted *unstructured.Unstructured) bool
-}
-
-// get returns nil for an object that does not exist.
-func (s *Set) get(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(ref.gvk())
-	err := s.Cluster.Client.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, live)
-	switch {
-	case err == nil:
-		return live, nil
-	case meta.IsNoMatchError(err):
-		return s.getAtServedVersion(ctx, ref)
-	case apierrors.IsNotFound(err):
-		return nil, nil
-	}
-	return nil, fmt.Errorf("reading %s: %w", ref, err)
-}
-
-// getAtServedVersion finds an object whose recorded API version was retired.
-func (s *Set) getAtServedVersion(ctx context.Context, ref Ref) (*unstructured.Unstructured, error) {
-	mapping, err := s.Cluster.Mapper.RESTMapping(ref.gvk().GroupKind())
-	switch {
-	case meta.IsNoMatchError(err):
-		return nil, nil
-	case err != nil:
-		return nil, fmt.Errorf("reading %s: %w", ref, err)
-	case mapping.GroupVersionKind == ref.gvk():
-		return nil, nil
-	}
-	ref.APIVersion = mapping.GroupVersionKind.GroupVersion().String()
-	return s.get(ctx, ref)
 }
 
 // ErrNotServed is Place's error for a kind that it cannot find.
@@ -80,7 +60,7 @@ var ErrNotServed = errors.New("the cluster does not serve")
 
 // Place gives each object the set's namespace, or none, as its kind requires.
 // The kind may be defined by the cluster, by one of the objects, or in crds.
-func (s *Set) Place(wanted, crds []*Object) error {
+func (s *Set) Place(ctx context.Context, wanted, crds []*Object) error {
 	defined := definitions(slices.Concat(crds, wanted))
 	for _, object := range wanted {
 		gvk := object.GroupVersionKind()
@@ -90,10 +70,14 @@ func (s *Set) Place(wanted, crds []*Object) error {
 			namespaced = scope != "Cluster"
 		} else if mapping, err := s.Cluster.Mapper.RESTMapping(gvk.GroupKind(), gvk.Version); err == nil {
 			namespaced = mapping.Scope.Name() == meta.RESTScopeNameNamespace
-		} else if meta.IsNoMatchError(err) {
+		} else if !meta.IsNoMatchError(err) {
+			return fmt.Errorf("looking up kind %s: %w", gvk.Kind, err)
+		} else if resource, err := s.Cluster.Serves(ctx, gvk); err != nil {
+			return err
+		} else if resource == nil {
 			return s.notServed(object)
 		} else {
-			return fmt.Errorf("looking up kind %s: %w", gvk.Kind, err)
+			namespaced = resource.Namespaced
 		}
 		if namespaced {
 			object.SetNamespace(cmp.Or(object.GetNamespace(), s.Namespace))
@@ -101,42 +85,56 @@ func (s *Set) Place(wanted, crds []*Object) error {
 			object.SetNamespace("")
 		}
 	}
-	return Distinct(wanted)
+	return nil
 }
 
-func (s *Set) isBuiltIn(ref Ref) bool {
-	return ref.isCRD() || s.Cluster.Client.Scheme().IsGroupRegistered(ref.gvk().Group)
+// PlaceAll is Place for objects that need not be written. One whose kind is not
+// served is placed offline, and will not be found.
+func (s *Set) PlaceAll(ctx context.Context, all []*Object) error {
+	for _, object := range all {
+		if err := s.Place(ctx, []*Object{object}, nil); errors.Is(err, ErrNotServed) {
+			PlaceOffline(object, s.Namespace, true)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // notServed is a Refusal too if the kind is built in, so that only an upgrade could add it.
 func (s *Set) notServed(object *Object) error {
-	ref := RefOf(object.Unstructured)
+	ref := kube.RefOf(object.Unstructured)
 	err := fmt.Errorf("%s: %w kind %s in %s", ref, ErrNotServed, ref.Kind, ref.APIVersion)
-	if !s.isBuiltIn(ref) {
+	if !s.Cluster.IsBuiltIn(ref) {
 		return fmt.Errorf("%w: check the spelling, or depend on the node that installs it", err)
 	}
-	return kube.Because(&nodes.Refusal{Field: object.Origin, Message: err.Error() + ": check its spelling and version", Provisional: true}, err)
+	message := err.Error() + ": check its spelling and version"
+	return kube.Because(&nodes.Refusal{Field: object.Origin, Message: message, Provisional: true}, err)
 }
 
-// Distinct refuses an object that is listed twice.
-func Distinct(wanted []*Object) error {
-	var errs []error
-	seen := map[string]bool{}
-	for _, object := range wanted {
-		ref := RefOf(object.Unstructured)
-		if seen[ref.Claim()] {
-			errs = append(errs, nodes.Refuse(object.Origin, "%s is declared twice: remove one", ref))
-		}
-		seen[ref.Claim()] = true
+// Distinct drops all but the last of placed objects that have one name, which is the one
+// that kubectl and Helm leave. It also returns those of the last that differ from another.
+func Distinct(all []*Object) (distinct, differing []*Object) {
+	last := map[string]*Object{}
+	for _, object := range all {
+		last[kube.RefOf(object.Unstructured).Claim()] = object
 	}
-	return errors.Join(errs...)
+	for _, object := range all {
+		switch winner := last[kube.RefOf(object.Unstructured).Claim()]; {
+		case winner == object:
+			distinct = append(distinct, object)
+		case !sameContent(object.Unstructured, winner.Unstructured) && !slices.Contains(differing, winner):
+			differing = append(differing, winner)
+		}
+	}
+	return distinct, differing
 }
 
 // definitions returns the CRDs among some objects, by the kind they define.
 func definitions(wanted []*Object) map[schema.GroupKind]*Object {
 	defined := map[schema.GroupKind]*Object{}
 	for _, object := range wanted {
-		if RefOf(object.Unstructured).isCRD() {
+		if kube.RefOf(object.Unstructured).IsCRD() {
 			defined[definedKind(object.Unstructured)] = object
 		}
 	}
@@ -181,7 +179,8 @@ func each[T any](items []T, do func(i int, item T) error) error {
 			return err
 		}
 	}
-	return errors.Join(errs...)
+	errs = slices.DeleteFunc(errs, func(err error) bool { return err == nil })
+	return errors.Join(slices.CompactFunc(errs, func(a, b error) bool { return a.Error() == b.Error() })...)
 }
 
 // PlaceOffline is Place for one object, without a cluster: a kind that is not
@@ -198,20 +197,4 @@ func PlaceOffline(object *Object, namespace string, known bool) bool {
 	}
 	object.SetNamespace(namespace)
 	return known
-}
-
-// Helm marks the objects of a release with this label and these annotations.
-const (
-	ManagedByKey        = "app.kubernetes.io/managed-by"
-	ReleaseNameKey      = "meta.helm.sh/release-name"
-	ReleaseNamespaceKey = "meta.helm.sh/release-namespace"
-)
-
-// ReleaseOf returns "namespace/name" of the Helm release that owns an object, if one does.
-func ReleaseOf(live *unstructured.Unstructured) string {
-	annotations := live.GetAnnotations()
-	if annotations[ReleaseNameKey] == "" {
-		return ""
-	}
-	return annotations[ReleaseNamespaceKey] + "/" + annotations[ReleaseNameKey]
 }

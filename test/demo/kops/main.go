@@ -30,7 +30,7 @@ func show(ctx context.Context, s *demo.Session) error {
 		return err
 	}
 	defer account.Stop()
-	s.Env = slices.Concat(s.Env, account.Env(), account.Fence())
+	s.Env = slices.Concat(s.Env, account.Env())
 	resources := func() (all []string) {
 		s.Check(func() error { all, err = account.Resources(ctx); return err })
 		return all

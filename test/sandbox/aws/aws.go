@@ -136,22 +136,24 @@ func (a *Account) Env() []string {
 		// Terraform reads a bucket's tags from ACCOUNT.127.0.0.1, a name that only
 		// this proxy can resolve.
 		"HTTP_PROXY="+a.asideURL,
+		// It refuses every other host, and Strays lists them. An AWS profile with an
+		// endpoint of its own would otherwise lead out.
+		"HTTPS_PROXY="+a.asideURL,
 		"NO_PROXY=127.0.0.1,localhost",
 		// This also stops kops from looking up images' digests in their registries.
 		"KOPS_BASE_URL="+a.asideURL+"/kops/1.37.0/",
 	)
 }
 
-// Fence returns NAME=value pairs under which, with Env, a request for any host
-// outside loopback is refused, and is listed by Strays.
-func (a *Account) Fence() []string { return []string{"HTTPS_PROXY=" + a.asideURL} }
-
-// Strays returns the hosts that were asked for through the Fence.
+// Strays returns the hosts outside loopback that were asked for.
 func (a *Account) Strays() []string {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return slices.Compact(slices.Sorted(slices.Values(a.strays)))
 }
+
+// Endpoint returns the URL of every service.
+func (a *Account) Endpoint() string { return a.endpoint }
 
 // S3 returns a client of the account's buckets.
 func (a *Account) S3() *s3.Client { return a.s3 }

@@ -112,6 +112,7 @@ func (a *Account) Resources(ctx context.Context) ([]string, error) {
 		{"instance", "ec2", "DescribeInstances", "instanceId", filter("instance-state-name", "running")},
 		{"vpc", "ec2", "DescribeVpcs", "vpcId", nil},
 		{"subnet", "ec2", "DescribeSubnets", "subnetId", nil},
+		{"dhcp-options", "ec2", "DescribeDhcpOptions", "dhcpOptionsId", nil},
 		{"gateway", "ec2", "DescribeInternetGateways", "internetGatewayId", nil},
 		{"route-table", "ec2", "DescribeRouteTables", "routeTableId", nil},
 		{"security-group", "ec2", "DescribeSecurityGroups", "groupId", nil},

@@ -5,29 +5,28 @@ variable "world" {}
 variable "name" {}
 variable "input" {}
 
-resource "terraform_data" "thing" {
-  input = "${var.world}/${var.name}.thing"
+resource "terraform_data" "thing" {}
+
+resource "local_file" "thing" {
+  filename = "${var.world}/${var.name}.thing.${terraform_data.thing.id}"
+  content  = ""
 
   provisioner "local-exec" {
-    command = "touch '${self.input}.${self.id}' && sleep 0.1"
+    command = "sleep 0.1; while [ -e '${var.world}.hold' ]; do sleep 0.1; done"
   }
   provisioner "local-exec" {
     when    = destroy
-    command = "rm '${self.input}.${self.id}' && sleep 0.1"
+    command = "sleep 0.1"
   }
 }
 
 resource "terraform_data" "setting" {
-  input            = "${var.world}/${var.name}.setting"
-  triggers_replace = [terraform_data.thing.id, var.input]
+  triggers_replace = [local_file.thing.filename, var.input]
+}
 
-  provisioner "local-exec" {
-    command = "printf %s '${var.input}' >'${self.input}.${self.id}'"
-  }
-  provisioner "local-exec" {
-    when    = destroy
-    command = "rm '${self.input}.${self.id}'"
-  }
+resource "local_file" "setting" {
+  filename = "${var.world}/${var.name}.setting.${terraform_data.setting.id}"
+  content  = var.input
 }
 
 # Known only after an apply, so that dependents are deferred.

@@ -74,7 +74,7 @@ func (c command) writeEnv(set *tools.Set, variables []string) error {
 	var script strings.Builder
 	fmt.Fprintf(&script, "export PATH=%s:%s:\"$PATH\"\n", quote(filepath.Join(c.checkout, "bin")), quote(set.Bin()))
 	if c.aws {
-		script.WriteString("unset AWS_PROFILE AWS_SESSION_TOKEN\n")
+		script.WriteString("unset AWS_PROFILE AWS_SESSION_TOKEN http_proxy https_proxy no_proxy\n")
 	}
 	for _, variable := range slices.Compact(slices.Sorted(slices.Values(variables))) {
 		name, value, _ := strings.Cut(variable, "=")

@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/orchestrate/orchestrate/graph"
+	"github.com/orchestrate/orchestrate/internal/problem"
+	"github.com/orchestrate/orchestrate/internal/redact"
+)
+
+// Options are the user's choices that bear on a plan.
+type Options struct {
+	Selection
+	// Prune consents to removing orphans and replacing nodes.
+	Prune bool
+	// AllowDestroy names nodes in which unreviewed destruction is accepted.
+	AllowDestroy []string
+	// Rerun has each NODE or NODE:WHAT that is to be done again although nothing differs.
+	Rerun []string
+}
+
+// A Planner makes the steps of one run. It sees state only as it was when the run
+// began, so that no step can depend on what an earlier one has recorded, and one
+// edit cannot both lift a protection and destroy. It is safe for concurrent use.
+type Planner struct {
+	*Records
+	options    Options
+	masker     *redact.Masker
+	protection protection
+	// selected holds the names of the nodes and orphans that the run works on.
+	selected map[string]bool
+}
+
+// ForUp returns the planner for `up`, whose selection includes what its targets need.
+func ForUp(records *Records, options Options, masker *redact.Masker) (*Planner, error) {
+	var err error
+	if options.AllowDestroy, err = match("--allow-destroy", options.AllowDestroy, records.names()); err != nil {
+		return nil, err
+	}
+	p := &Planner{Records: records, options: options, masker: masker, protection: newProtection(records)}
+	p.selected, err = options.forUp(records)
+	return p, err
+}
+
+// ForDown returns the planner for `down`.
+func ForDown(records *Records, options Options, masker *redact.Masker) (*Planner, error) {
+	options.Prune = true
+	names, err := match("--allow-destroy", options.AllowDestroy, records.names())
+	options.AllowDestroy = names
+	return &Planner{Records: records, options: options, masker: masker, protection: newProtection(records)}, err
+}
+
+// Nodes returns the selected nodes of the file, upstream first.
+func (p *Planner) Nodes() []*graph.Node {
+	return slices.DeleteFunc(slices.Clone(p.env.Nodes), func(node *graph.Node) bool { return !p.selected[node.Name] })
+}
+
+func (p *Planner) newPlan() *Plan {
+	return &Plan{Environment: p.env.Name, EmptyState: len(p.all) == 0, Prune: p.options.Prune}
+}
+
+// Up returns the plan of an `up`, given a finding for each of Nodes and the
+// contents of each of Leftovers. The error lists what forbids the whole run. The
+// plan comes with it, unless the file has a mistake.
+func (p *Planner) Up(findings []*Finding, contents map[string]Contents) (*Plan, *Owners, error) {
+	mistakes, forbidden := problem.List{Env: p.env}, problem.List{Env: p.env}
+	owners, causes := p.newOwners(findings), newCauses(p.Records, p.masker)
+	plan := p.newPlan()
+	var removals []Step
+	for _, found := range findings {
+		if problem.IsRefusal(found.Err) {
+			mistakes.Add(found.Node.Name, found.Err)
+		}
+		mistakes.Add(found.Node.Name, owners.Take(found))
+		steps := p.steps(found)
+		steps.Write.Because = slices.Concat(causes.explain(found, steps.Write), steps.Write.Because)
+		forbidden.Add(found.Node.Name, p.permit(steps))
+		plan.Steps = append(plan.Steps, p.masked(steps.Write))
+		if steps.Removal != nil {
+			removals = append(removals, *steps.Removal)
+		}
+	}
+	if mistakes.Err() != nil {
+		return nil, nil, problem.InFileOrder(mistakes.Err(), forbidden.Err())
+	}
+	for _, record := range p.Leftovers(findings) {
+		step := p.leftover(record, contents[record.ID])
+		if err := p.protection.permitRemoval(step); err != nil && p.options.Prune {
+			forbidden.Add(step.Node, err)
+		} else if err != nil {
+			step.Warnings = append(step.Warnings, err.Error())
+		}
+		removals = append(removals, step)
+	}
+	plan.Steps = append(plan.Steps, p.finishRemovals(removals)...)
+	return plan, owners, forbidden.Err()
+}
+
+// Resolve returns the steps of a node that was planned again when its time came.
+// The error says what forbids them.
+func (p *Planner) Resolve(found *Finding) (NodeSteps, error) {
+	steps := p.steps(found)
+	err := p.permit(steps)
+	steps.Write = p.masked(steps.Write)
+	if steps.Removal != nil {
+		*steps.Removal = p.masked(*steps.Removal)
+	}
+	return steps, err
+}
+
+func (p *Planner) permit(steps NodeSteps) error {
+	if steps.Removal != nil {
+		if err := p.protection.permitRemoval(*steps.Removal); err != nil {
+			return err
+		}
+	}
+	return p.protection.permitWrite(steps.Write, slices.Contains(p.options.AllowDestroy, steps.Write.Node))
+}

@@ -1,0 +1,53 @@
+package helm
+
+import (
+	"context"
+	"errors"
+
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/internal/kube/objects"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// Validate checks the names, and a local chart.
+func (d driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration, error) {
+	declaration := nodes.Declaration{
+		Outputs: []string{"chart", kube.Field, "name", "namespace", objects.Output, "revision"},
+		Within:  kube.Field, Reruns: true,
+	}
+	errs := []error{kube.Validate(req), kube.ValidateNamespace(req), objects.ValidateIgnore(req)}
+	if req.Inputs.IsKnown("name") {
+		recorded, _ := d.Read(req) // Plan reports a record that cannot be read.
+		name, namespace, err := releaseName(req, recorded)
+		if errs = append(errs, err); err == nil && req.Inputs.IsKnown("namespace") {
+			declaration.Claims = []string{kube.Claim(claimKind, namespace, name)}
+		}
+	}
+	values, err := readLayers(req)
+	if errs = append(errs, err); req.Inputs.IsKnown("chart") {
+		complete := err == nil && req.Inputs.IsKnown(valuesField) && req.Inputs.IsKnown(filesField)
+		declaration.Digest, err = validateChart(req, values, complete)
+		errs = append(errs, err)
+	}
+	if files := values.files(req); len(files) > 0 {
+		declaration.Digest = data.Digest([]any{declaration.Digest, files})
+	}
+	return declaration, errors.Join(errs...)
+}
+
+// validateChart checks a local chart, and complete values against its schema.
+func validateChart(req *nodes.Request, values layers, complete bool) (digest string, err error) {
+	from, err := parseSource(req)
+	if err != nil || from.Path == "" {
+		return "", err
+	}
+	files, err := loadLocal(req.Dir, from.Path)
+	if err != nil {
+		return "", err
+	}
+	if complete && len(files.missing) == 0 {
+		err = files.checkValues(values)
+	}
+	return files.digest(), err
+}

@@ -1,0 +1,14 @@
+name: "conformance"
+
+_edition: string @tag(edition)
+
+nodes: subject: {
+	kind:      "kudo-controller"
+	namespace: string @tag(namespace)
+	cluster: {
+		host:          string @tag(host)
+		caCertificate: string @tag(ca)
+		token:         "known-only-to-the-gateway"
+	}
+	image: "controller:\(_edition)"
+}
