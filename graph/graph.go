@@ -105,6 +105,8 @@ type Node struct {
 	// OnDelete is "destroy", "keep" or unset.
 	OnDelete  string
 	MovedFrom string
+	// Completes names an upstream node that cannot be healthy without this one.
+	Completes string
 }
 
 // An Edge leads from an upstream node to the node that holds it.

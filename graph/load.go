@@ -67,6 +67,7 @@ func (l *loader) connect() []*diag.Error {
 		all[n.Name] = member{l.newNode(n), n}
 	}
 	l.checkMoves()
+	l.orderCompleters()
 	cycles, inCycle := findCycles(all)
 	l.orderGroups(func(name string) bool { return l.cue.IsSound(name) && !inCycle[name] })
 	maps.DeleteFunc(all, func(name string, _ member) bool { return !l.cue.IsSound(name) || inCycle[name] })
@@ -94,7 +95,8 @@ func (l *loader) newNode(from *eval.Node) *Node {
 	n.Protect, _ = settings["protect"].(bool)
 	n.OnDelete, _ = settings["onDelete"].(string)
 	n.MovedFrom, _ = settings["movedFrom"].(string)
-	for _, name := range []string{"group", "movedFrom"} {
+	n.Completes, _ = settings["completes"].(string)
+	for _, name := range []string{"group", "movedFrom", "completes"} {
 		if settings[name] == "" {
 			l.cue.Reportf(fieldOf(n.Name, name), "%s is empty; leave it out", name)
 		}

@@ -135,6 +135,8 @@ type Request struct {
 	// Rerun has the WHAT of each `--rerun NODE:WHAT`, and "" for one without. It is
 	// given only to a kind that sets Declaration.Reruns.
 	Rerun []string
+	// Partial tells Await to overlook what follows from Plan.Lacks.
+	Partial bool
 	// LockTimeout is how long to wait for a lock that someone else holds.
 	LockTimeout time.Duration
 

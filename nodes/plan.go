@@ -40,6 +40,10 @@ type Plan struct {
 	// Kubernetes object's claim includes its cluster's UID. Apply may add those
 	// that could not be known before.
 	Claims []string
+	// Lacks names, as in "a CNI", something without which the node cannot be healthy
+	// and which only a dependent can install. If the engine knows that dependent, it
+	// calls Await with Request.Partial, runs the dependent, and calls Await again.
+	Lacks string
 	// Notes are shown with the plan. Warnings are shown even if nothing changes.
 	Notes, Warnings []string
 	// Memo is recorded before Apply, and after a None. Nil keeps the old one.

@@ -28,6 +28,22 @@ package schemas
 	// the defaults of a new cluster, and do not change one that exists.
 	createFlags?: [...string]
 
+	// kops's secrets. Each is the text that `kops create secret` takes, or the path of a
+	// file that holds it. One that leaves the file stays in the store.
+	secrets?: {
+		// The API server's EncryptionConfiguration, for `spec.encryptionConfig`.
+		encryptionconfig?: string
+		// A Docker config.json, with which every machine pulls images.
+		dockerconfig?: string
+		// Cilium's IPsec keys.
+		ciliumpassword?: string
+	}
+	// Move each group whose image the file does not set to the one that kops's channel
+	// recommends now. An image that is not from the channel stays.
+	updateImages?: bool
+	// Accept a cloud other than AWS and GCE. The refusal says what can go wrong there.
+	allowUnsafeCloud?: bool
+
 	// Whether kops changes the cloud itself, or writes Terraform that is then applied.
 	target: *"direct" | "terraform"
 	// A directory of your own Terraform files, applied with the generated ones. Its
@@ -64,12 +80,12 @@ package schemas
 		validationTimeout?: #Duration
 		// How many times it must validate after each machine.
 		validateCount?: int & >=0
-		// Whether a failed drain stops the roll.
+		// Whether a failed drain stops the roll. If not, every roll is destructive.
 		failOnDrainError?: bool
 		// Whether a failed validation stops the roll.
 		failOnValidateError?: bool
 		// Replace machines without draining or validating, to repair a cluster whose
-		// API is down. Workloads are interrupted.
+		// API is down. Workloads are interrupted, so every roll is destructive.
 		cloudOnly?: bool
 	}
 	// When the cluster counts as healthy.
@@ -78,6 +94,9 @@ package schemas
 		count: *3 | int & >=1
 		// The wait between two attempts.
 		interval: *"5s" | #Duration
+		// How many workers may be missing, booting or not ready, as autoscaled and spot
+		// machines often are.
+		maxUnreadyNodes?: int & >=0
 	}
 
 	// The API server's URL, if the address that kops finds cannot be reached from here.
@@ -96,6 +115,10 @@ package schemas
 		kubeconfig: string
 		// The complete kops manifest, as YAML.
 		manifest: string
+		// The URL of the Kubernetes API.
+		api_server_url: string
+		// The issuer of service account tokens, for a cloud's OIDC provider.
+		oidc_issuer_url: string
 		// The VPC. This and the outputs below are given on AWS.
 		vpc_id: string
 		// Every subnet of the cluster.
@@ -122,9 +145,9 @@ package schemas
 #KopsGroup: {
 	// The machine type, such as "m6i.large".
 	machineType?: string
-	// The fewest machines. A new group has 1.
+	// The fewest machines. A new group has 1, unless it is Karpenter's.
 	minSize?: int & >=0
-	// The most machines. A new group has `minSize`.
+	// The most machines. A new group has `minSize`, unless it is Karpenter's.
 	maxSize?: int & >=0
 	// The machine image. A new group has the one that kops's channel recommends.
 	image?: string

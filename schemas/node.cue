@@ -11,6 +11,9 @@ package schemas
 	outputs: {...}
 	// Nodes that must be healthy first, although no value comes from them.
 	dependsOn?: [...string]
+	// A node that cannot be healthy until this one has run, such as the kops cluster
+	// whose CNI this one installs. Its other dependents wait for both.
+	completes?: string
 	// How long the node may take to become healthy, or to be deleted.
 	timeout: #Duration
 	// More conditions for healthy. They may use the node's own outputs.

@@ -49,31 +49,59 @@ func (e Executor) Write(ctx context.Context, write Write) error {
 	if err := w.intend(ctx); err != nil {
 		return err
 	}
-	var checks nodes.Values
-	err := runner.Within(ctx, write.Node.Timeout, func(ctx context.Context) (err error) {
-		checks, err = w.converge(ctx)
+	return w.conclude(ctx, w.converge)
+}
+
+// Begin is Write for a node that cannot be healthy until a dependent has run. It
+// writes the node and publishes its outputs, and returns the rest of the work.
+func (e Executor) Begin(ctx context.Context, write Write) (finish func(context.Context) error, err error) {
+	w := &writing{Executor: e, Write: write}
+	if err := w.intend(ctx); err != nil {
+		return nil, err
+	}
+	w.Planned.Call.Partial = true
+	err = runner.Within(ctx, write.Node.Timeout, func(ctx context.Context) error {
+		_, err := w.converge(ctx)
 		return err
 	})
+	w.Planned.Call.Partial = false
+	if err != nil {
+		return nil, errors.Join(err, w.distrust(ctx))
+	}
+	w.record.Phase = state.Applied
+	return func(ctx context.Context) error { return w.conclude(ctx, w.observe) }, e.State.Put(ctx, w.record)
+}
+
+// conclude does some work that yields the node's checks, waits for those, and
+// records the node as healthy.
+func (w *writing) conclude(ctx context.Context, work func(context.Context) (nodes.Values, error)) error {
+	var checks nodes.Values
+	err := runner.Within(ctx, w.Node.Timeout, func(ctx context.Context) (err error) {
+		if checks, err = work(ctx); err != nil {
+			return err
+		}
+		return w.awaitChecks(ctx, checks)
+	})
 	// A change that an earlier run left short of healthy is still a change.
-	changed := write.Step.Action() != nodes.None || write.Step.Unfinished
+	changed := w.Step.Action() != nodes.None || w.Step.Unfinished
 	if err == nil && changed {
 		err = w.soak(ctx, checks)
 	}
 	if err == nil {
-		w.record.Phase, w.record.Needs = state.Healthy, write.Needs
-		w.record.Claims = data.Union(write.Planned.Plan.Claims)
-		if !write.Trusted {
-			w.record.Confirmed = write.Confirmed
+		w.record.Phase, w.record.Needs = state.Healthy, w.Needs
+		w.record.Claims = data.Union(w.Planned.Plan.Claims)
+		if !w.Trusted {
+			w.record.Confirmed = w.Confirmed
 		}
-		err = e.State.Put(ctx, w.record)
+		err = w.State.Put(ctx, w.record)
 	}
 	switch {
 	case err != nil:
 		return errors.Join(err, w.distrust(ctx))
 	case changed:
-		write.Events.Reached(event.Healthy)
+		w.Events.Reached(event.Healthy)
 	default:
-		write.Events.Reached(event.Unchanged)
+		w.Events.Reached(event.Unchanged)
 	}
 	return nil
 }
@@ -131,12 +159,10 @@ func (w *writing) keepSource(ctx context.Context) error {
 	return err
 }
 
-// converge writes the node if need be, and waits for it and for its checks,
-// which it returns.
+// converge writes the node if need be, and observes it.
 func (w *writing) converge(ctx context.Context) (checks nodes.Values, err error) {
-	host := w.host(ctx, &w.record, w.Events)
 	if w.Step.Op != plan.Verify {
-		if err := w.Runner.Apply(ctx, w.Planned, host); err != nil {
+		if err := w.Runner.Apply(ctx, w.Planned, w.host(ctx, &w.record, w.Events)); err != nil {
 			return checks, err
 		}
 		w.record.Phase = state.Applied
@@ -145,9 +171,14 @@ func (w *writing) converge(ctx context.Context) (checks nodes.Values, err error)
 		}
 		w.Events.Reached(event.Applied)
 	}
+	return w.observe(ctx)
+}
+
+// observe waits for the node's outputs and publishes them. It returns the node's checks.
+func (w *writing) observe(ctx context.Context) (checks nodes.Values, err error) {
 	outputs := w.Planned.Plan.Outputs
 	if !w.Trusted {
-		if outputs, err = w.Runner.Await(ctx, w.Planned, host); err != nil {
+		if outputs, err = w.Runner.Await(ctx, w.Planned, w.host(ctx, &w.record, w.Events)); err != nil {
 			return checks, err
 		}
 	}
@@ -160,8 +191,5 @@ func (w *writing) converge(ctx context.Context) (checks nodes.Values, err error)
 		// The outputs are real whatever comes of the rest.
 		err = errors.Join(err, w.State.Put(ctx, w.record))
 	}
-	if err != nil {
-		return checks, err
-	}
-	return result.Checks, w.awaitChecks(ctx, result.Checks)
+	return result.Checks, err
 }

@@ -39,6 +39,8 @@ type answer struct {
 	// trusted is set when state was believed and no driver was asked.
 	trusted bool
 	origins []state.Origin
+	// completer names the node that installs what this one lacks, if there is one.
+	completer string
 }
 
 // unanswered is the answer for a node that no driver has been asked about.
@@ -87,6 +89,7 @@ func (q *inquiry) ask(ctx context.Context) (*answer, error) {
 	if err != nil {
 		return nil, placement.Explain(err, stale)
 	}
+	q.findCompleter(a)
 	if a.Replacement != nil {
 		a.Replacement.Old = q.records.Get(q.record.ID)
 		a.Replacement.Contents = q.list(ctx, a.Replacement.Old).Contents

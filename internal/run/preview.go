@@ -38,6 +38,7 @@ type preview struct {
 func (p *parts) newPreview() (*preview, error) {
 	planner, err := plan.ForUp(p.records, p.Options.Options, p.Masker)
 	if err == nil {
+		p.completerOf = planner.Completer
 		p.reruns, err = planner.Reruns(func(node string) bool { return p.declarations[node].Reruns })
 	}
 	return &preview{parts: p, planner: planner}, err

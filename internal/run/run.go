@@ -97,6 +97,8 @@ type parts struct {
 	events      *event.Emitter
 	// reruns are what is to be done again, by node.
 	reruns map[string][]string
+	// completerOf is Planner.Completer.
+	completerOf func(node string) string
 }
 
 // with assembles a run, does the work, and releases the drivers and the state.

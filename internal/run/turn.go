@@ -23,7 +23,8 @@ type convergence struct {
 	preview  *preview
 	progress *progress
 	// prompted is set if time has passed at a prompt since the preview.
-	prompted bool
+	prompted  bool
+	suspended suspensions
 
 	mu sync.Mutex
 	// removals are the approved removal steps that wait for prune, by record ID.
@@ -41,10 +42,10 @@ type turn struct {
 	events event.Subject
 }
 
+// take leaves the turn suspended if the node has a completer.
 func (t *turn) take(ctx context.Context) error {
 	t.events.Reached(event.Checking)
 	t.result = t.progress.inherited(t.node)
-	defer func() { t.answer.planned.Discard() }()
 	if err := t.resolve(ctx); err != nil {
 		return err
 	}
@@ -67,18 +68,42 @@ func (t *turn) take(ctx context.Context) error {
 	t.setRemoval(step.Record, nil)
 	t.result.id = step.Record
 	t.progress.set(t.node.Name, t.result)
-	err := t.executor.Write(ctx, execute.Write{
+	write := execute.Write{
 		Step: step, Node: t.node, Planned: t.answer.planned, Trusted: t.answer.trusted,
 		Digest: t.answer.Digest, Needs: t.progress.ids(upstreamNames(t.node)), Hosts: t.progress.ids(plan.Hosts(t.node)),
 		Origins: t.answer.origins, Confirmed: t.result.lastWrite, Publish: t.publish, Events: events,
-	})
-	if err != nil {
+	}
+	if err := t.write(ctx, write); err != nil {
 		return err
 	}
 	t.result.lastWrite = max(t.result.lastWrite, t.executor.State.Get(step.Record).Written)
-	t.result.writtenThisRun, t.result.healthy = t.result.writtenThisRun || writes, true
+	t.result.writtenThisRun = t.result.writtenThisRun || writes
 	t.progress.set(t.node.Name, t.result)
 	return nil
+}
+
+func (t *turn) write(ctx context.Context, write execute.Write) error {
+	if t.answer.completer == "" {
+		return t.executor.Write(ctx, write)
+	}
+	finish, err := t.executor.Begin(ctx, write)
+	if err == nil {
+		t.events.Progress("waiting for " + t.answer.completer + " to install " + t.answer.Plan.Lacks)
+		t.suspended.add(suspension{t, finish})
+	}
+	return err
+}
+
+// end reports whether the turn has left the node healthy.
+func (t *turn) end(err error) bool {
+	t.answer.planned.Discard()
+	if err != nil {
+		t.fail(t.events, t.node.Name, t.steps.Write.Record, err)
+		return false
+	}
+	t.result.healthy = true
+	t.progress.set(t.node.Name, t.result)
+	return true
 }
 
 // resolve settles the node's steps against its real inputs, and gets them approved.

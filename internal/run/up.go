@@ -121,6 +121,7 @@ func (c *convergence) run(ctx context.Context) error {
 		schedule.Group(name, group.Limit, members)
 	}
 	converged := schedule.Run(ctx, tasks, c.Parallel, event.UpstreamFailed)
+	c.abandon()
 	return outcome(ctx, c.prune(ctx) && converged)
 }
 
@@ -144,11 +145,10 @@ func (c *convergence) task(steps plan.NodeSteps) *schedule.Task {
 		Wait: func(why string) { events.Say(event.Waiting, "for "+why) },
 		Run: func(ctx context.Context) bool {
 			t := &turn{convergence: c, node: c.Env.Node(name), steps: steps, answer: c.preview.answer(name), events: events}
-			err := runner.Safely(func() error { return t.take(ctx) })
-			if err != nil {
-				c.fail(events, name, t.steps.Write.Record, err)
+			if err := runner.Safely(func() error { return t.take(ctx) }); err != nil || t.answer.completer == "" {
+				return t.end(err) && c.resume(ctx, name)
 			}
-			return err == nil
+			return true
 		},
 	}
 }

@@ -101,6 +101,7 @@ func (l *Local) Await(ctx context.Context, planned *Planned, host Host) (nodes.V
 	if planned.Plan.Action == nodes.None {
 		planned.resume(host)
 	}
+	planned.request.Partial = planned.Call.Partial
 	return l.await(ctx, planned.Call, planned.request, planned.Plan)
 }
 

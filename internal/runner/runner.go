@@ -51,6 +51,7 @@ type Call struct {
 	OnDelete  string        `json:"onDelete,omitempty"`
 	Reviewed  []byte        `json:"reviewed,omitempty"`
 	Rerun     []string      `json:"rerun,omitempty"`
+	Partial   bool          `json:"partial,omitempty"`
 }
 
 // A Host receives what a driver has to say while it works. Without Save the

@@ -68,7 +68,12 @@ func planKeep(m *Module) (*Plan, error) {
 
 // Destroy destroys everything in the module's state. If the recorded state is
 // not there, that is an error: its resources may well still exist.
-func (m *Module) Destroy(ctx context.Context) error {
+func (m *Module) Destroy(ctx context.Context) error { return m.DestroyExcept(ctx, nil) }
+
+// DestroyExcept is Destroy, but leaves the resources at some addresses, unless they
+// depend on one that goes. It destroys nothing if Destroy would be refused, as it is
+// for prevent_destroy.
+func (m *Module) DestroyExcept(ctx context.Context, spared []string) error {
 	if m.Record.Preempted {
 		return nil
 	}
@@ -86,9 +91,19 @@ func (m *Module) Destroy(ctx context.Context) error {
 		return o.backend.checkUnlocked(ctx)
 	}
 	o.run.briefing.state = state.text
+	args := append([]string{"-destroy", "-auto-approve"}, o.run.varArgs...)
+	if len(spared) > 0 {
+		targets := slices.DeleteFunc(slices.Clone(state.Resources), func(address string) bool { return slices.Contains(spared, address) })
+		if err := o.tryDestroy(ctx); err != nil || len(targets) == 0 {
+			return err
+		}
+		for _, target := range targets {
+			args = append(args, "-target="+target)
+		}
+	}
 	// A destroy that asks for init has not begun, so it is safe to repeat.
 	err = o.backend.whenReady(ctx, func() error {
-		_, err := write{operation: o}.apply(ctx, append([]string{"-destroy", "-auto-approve"}, o.run.varArgs...)...)
+		_, err := write{operation: o}.apply(ctx, args...)
 		return err
 	})
 	if err != nil && ctx.Err() == nil && inModule.MatchString(err.Error()) {
@@ -96,6 +111,15 @@ func (m *Module) Destroy(ctx context.Context) error {
 			"so run `up` after mending them", err)
 	}
 	return err
+}
+
+// tryDestroy has the tool plan the destruction of everything, and keeps only its verdict.
+func (o *operation) tryDestroy(ctx context.Context) error {
+	args := slices.Concat([]string{"-destroy", "-refresh=false", "-lock=false"}, o.run.varArgs, o.backend.onlyLocally("plan"))
+	return o.backend.whenReady(ctx, func() error {
+		_, err := o.run.stream(ctx, "plan", o.backend.file, args...)
+		return err
+	})
 }
 
 // stateToDestroy puts the newest state in the backend, and tells of what it may lack.

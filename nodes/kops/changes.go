@@ -2,6 +2,7 @@ package kops
 
 import (
 	"context"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,8 +10,8 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// specChanges lists the differences between the stored and the desired manifest.
-func (p *planner) specChanges() []nodes.Change {
+// planSpec lists the differences between the stored and the desired manifest.
+func (p *planner) planSpec() error {
 	stored := p.stored
 	if stored == nil {
 		stored = &manifest{}
@@ -19,16 +20,20 @@ func (p *planner) specChanges() []nodes.Change {
 	for _, name := range p.desired.groupNames() {
 		changes = append(changes, p.objectChanges(name, stored.groups[name], p.desired.groups[name])...)
 	}
+	removal := "drained and deleted once the rest of the cluster is healthy"
+	if !p.works {
+		removal = "deleted, and drained first only if the cluster has a ready worker by then"
+	}
 	for _, name := range p.removed {
 		changes = append(changes, nodes.Change{
-			Path: nodes.Path{"instanceGroups", name}.String(), Op: nodes.Remove, Destructive: true,
-			Detail: "drained and deleted once the rest of the cluster is healthy",
+			Path: nodes.Path{"instanceGroups", name}.String(), Op: nodes.Remove, Destructive: true, Detail: removal,
 		})
 	}
 	if !sameSSHKeys(stored.sshKeys, p.desired.sshKeys) {
 		changes = append(changes, p.sshKeyChange(stored.sshKeys))
 	}
-	return changes
+	p.plan.Changes = changes
+	return p.planObjects(stored.objects)
 }
 
 func (p *planner) objectChanges(group string, from, to object) []nodes.Change {
@@ -90,8 +95,8 @@ func (p *planner) planDirect(ctx context.Context, scratch store) error {
 	if err != nil {
 		return unrecognised("update cluster", err)
 	}
-	if p.stored == nil {
-		return p.checkNoMachines(changes)
+	if p.passOn(parseAdvice(out)); p.stored == nil {
+		return nil
 	}
 	drift := p.isDrift()
 	for _, c := range changes {
@@ -101,22 +106,15 @@ func (p *planner) planDirect(ctx context.Context, scratch store) error {
 		// kops trims a launch template's old versions, which nothing runs from.
 		change.Destructive = c.op == nodes.Remove && c.kind != "LaunchTemplate"
 		p.prune = p.prune || c.deferred
-		p.addResource(change, c.kind, c.name)
+		p.addResource(change, c.kind, c.name, c.fields)
 	}
 	return nil
 }
 
-// checkNoMachines refuses to create a cluster over the machines of one whose state
-// is elsewhere or lost: new keys would cut them off.
-func (p *planner) checkNoMachines(changes []cloudChange) error {
-	for _, c := range changes {
-		if c.op == nodes.Modify && isTemplate(c.kind) {
-			return nodes.Refuse(nodes.Path{"stateStore"},
-				"%s has no cluster %s, but the cloud has its %s %s; name the store that holds it, or restore its state",
-				p.in.StateStore, p.in.Name, c.kind, c.name)
-		}
+func (p *planner) passOn(advice []string) {
+	for _, text := range advice {
+		p.warn("kops says: " + text)
 	}
-	return nil
 }
 
 // isDrift reports whether a change of the cloud has no cause in the environment.
@@ -124,13 +122,33 @@ func (p *planner) isDrift() bool {
 	return !p.update && p.memo.Applied == p.patch.digest() && p.req.Prior != nil && !p.req.Prior.Unfinished
 }
 
-// addResource records a change of the cloud, and what follows from it.
-func (p *planner) addResource(change nodes.Change, kind, name string) {
+var (
+	ownTags = regexp.MustCompile(`^tags(_all)?\b`)
+	// balancerKind matches what gives the API its address, as kops or Terraform names it.
+	balancerKind = regexp.MustCompile(
+		`(LoadBalancer|^LB|^Address|^ForwardingRule|PublicIPAddress|_(e?lb|load_?balancer|address|forwarding_rule|lb_ip|public_ip))$`)
+)
+
+// addResource records a change of the cloud in some fields, and what follows from it.
+func (p *planner) addResource(change nodes.Change, kind, name string, fields []string) {
 	p.plan.Changes = append(p.plan.Changes, change)
-	p.update = true
-	group := p.desired.groupOf(name)
-	if group != "" && isTemplate(kind) && change.Op != nodes.Remove && p.stored.groups[group] != nil {
-		p.rolls[group] = "its machines' configuration changes"
+	p.update, p.adds = true, p.adds || change.Op == nodes.Add
+	isFile := kind == "ManagedFile" || isObject(kind)
+	// Terraform changes a template's own tags without making a new version of it.
+	onlyTags := len(fields) > 0 && !slices.ContainsFunc(fields, func(field string) bool {
+		return !ownTags.MatchString(field)
+	})
+	switch configured, isConfig := strings.CutPrefix(name, "nodeupconfig-"); {
+	case change.Op == nodes.Remove:
+	case isTemplate(kind) && !onlyTags:
+		p.expectRoll(p.desired.groupOf(name), promised, configurationChanges)
+	case isFile && isConfig && hidesStaleMachines(p.desired.cloud()):
+		p.expectRoll(p.desired.groupOf(configured), promised, configurationChanges)
+	case isFile && strings.Contains(name, "-addons-") && change.Op == nodes.Modify:
+		p.expectAddon(name)
+	}
+	if change.Op != nodes.Modify && balancerKind.MatchString(kind) {
+		p.movesAPI = true
 	}
 	if change.Op != nodes.Modify && hasIDOutput(kind) {
 		p.memo.IDs = nil
@@ -141,7 +159,7 @@ func (p *planner) addResource(change nodes.Change, kind, name string) {
 // kops or Terraform names it.
 func isTemplate(kind string) bool {
 	return slices.Contains([]string{
-		"LaunchTemplate", "InstanceTemplate", "VMScaleSet", "ServerGroup",
+		"LaunchTemplate", "InstanceTemplate", "VMScaleSet", "ServerGroup", "Droplet",
 		"aws_launch_template", "google_compute_instance_template",
 	}, kind)
 }

@@ -15,9 +15,9 @@ type composition struct {
 	removed []string
 	// groupPatches hold the patch of each group, with controlPlane's laid under it,
 	// and groupFields their field sets.
-	groupPatches map[string]object
-	groupFields  map[string]fieldSet
-	notes        []string
+	groupPatches    map[string]object
+	groupFields     map[string]fieldSet
+	notes, warnings []string
 }
 
 // A composer fills in a composition, given its patch and its stored manifest.
@@ -32,6 +32,9 @@ func (c composer) run(ctx context.Context) (store, error) {
 	if err != nil {
 		return store{}, err
 	}
+	if merged, err = c.withCurrentImages(ctx, merged); err != nil {
+		return store{}, err
+	}
 	return c.dryRun(ctx, merged)
 }
 
@@ -41,7 +44,10 @@ func (c composer) compose(ctx context.Context) (*manifest, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.cluster = merge(m.cluster, c.patch.cluster, c.memo.Cluster)
+	m.cluster = c.withKubeProxy(m.cluster, merge(m.cluster, c.patch.cluster, c.memo.Cluster))
+	if len(c.patch.objects) > 0 || c.memo.Objects {
+		m.objects = c.patch.objects
+	}
 	wanted := maps.Clone(c.patch.groups)
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
 		if m.groups[name] == nil {
@@ -76,6 +82,54 @@ func (c composer) compose(ctx context.Context) (*manifest, error) {
 	return m, nil
 }
 
+// withKubeProxy turns kube-proxy back on when the CNI goes for which kops had turned
+// it off. Services would otherwise stop working.
+func (c composer) withKubeProxy(before, after object) object {
+	replacesProxy := func(cluster object) bool {
+		networking := child(cluster, "spec", "networking")
+		return networking["cilium"] != nil || networking["kuberouter"] != nil || at(networking, "calico", "bpfEnabled") == true
+	}
+	enabled := []string{"spec", "kubeProxy", "enabled"}
+	switch {
+	case at(after, enabled...) != false || at(c.patch.cluster, enabled...) != nil || replacesProxy(after):
+	case replacesProxy(before) && !ownsCNI(after):
+		c.notes = append(c.notes, "kube-proxy is turned on, since the new CNI does not take its place")
+		return with(after, true, enabled...)
+	default:
+		c.warnings = append(c.warnings, "kube-proxy is off, and Services work only if the CNI takes its place; "+
+			"set spec.kubeProxy.enabled to say which you mean")
+	}
+	return after
+}
+
+// ownsCNI reports whether a cluster's CNI is left to the user.
+func ownsCNI(cluster object) bool { return at(cluster, "spec", "networking", "cni") != nil }
+
+// withCurrentImages gives the groups whose image the file does not set the one that
+// kops's channel recommends now. kops leaves an image alone that is not from there.
+func (c composer) withCurrentImages(ctx context.Context, m *manifest) (*manifest, error) {
+	if !c.in.UpdateImages || c.stored == nil {
+		return m, nil
+	}
+	st, err := c.scratchStore(m)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := st.run(ctx, "upgrade cluster", "--kubernetes-version="+m.version(), "--yes"); err != nil {
+		return nil, c.asRefusal(err)
+	}
+	upgraded, err := st.mustRead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for name, group := range m.groups {
+		if image := text(upgraded.groups[name], "spec", "image"); image != "" && at(c.groupPatches[name], "spec", "image") == nil {
+			m.groups[name] = with(group, image, "spec", "image")
+		}
+	}
+	return m, nil
+}
+
 func (c composer) base(ctx context.Context) (*manifest, error) {
 	if c.stored == nil {
 		return c.defaults(ctx)
@@ -91,6 +145,9 @@ func (c composer) base(ctx context.Context) (*manifest, error) {
 			if m.groups[name] == nil {
 				m.groups[name] = group
 			}
+		}
+		if len(m.objects) == 0 {
+			m.objects = defaults.objects
 		}
 	}
 	return m, c.rezone(ctx, m)

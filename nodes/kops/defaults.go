@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -21,9 +22,13 @@ func (c composer) generate(ctx context.Context, extra ...string) (*manifest, err
 			"the subnets' zones are secret, but would be on kops's command line "+
 				"to find a new group's defaults; set zones, or give the group a machineType and an image")
 	}
-	empty := store{c.node, "file://" + filepath.Join(c.scratch, "empty")}
+	empty := c.storeAt("file://" + filepath.Join(c.scratch, "empty"))
 	out, err := empty.run(ctx, "create cluster",
 		slices.Concat(c.createFlags(), extra, []string{"--dry-run", "--output=yaml"})...)
+	if failedWith(err, "expected azureblob://") {
+		return nil, nodes.Refuse(nodes.Path{"stateStore"}, "on Azure, kops needs stateStore on its command line to "+
+			"generate defaults; give it a value that is not secret, or give a manifest")
+	}
 	if err != nil {
 		return nil, c.asRefusal(err)
 	}
@@ -68,7 +73,7 @@ func (c composer) createFlags() []string {
 		set("image", "control-plane", c.patch.controlPlane, "spec", "image")
 	}
 	for _, name := range []string{
-		"amazonvpc", "calico", "cilium", "cni", "external", "flannel", "kindnet", "kubenet", "kuberouter",
+		"amazonvpc", "calico", "cilium", "cni", "external", "flannel", "gce", "kindnet", "kopeio", "kubenet", "kuberouter",
 	} {
 		if at(c.patch.cluster, "spec", "networking", name) != nil {
 			values["networking"] = strings.Replace(name, "kuberouter", "kube-router", 1)
@@ -81,7 +86,19 @@ func (c composer) createFlags() []string {
 	for _, flag := range slices.Sorted(maps.Keys(values)) {
 		flags = append(flags, "--"+flag+"="+values[flag])
 	}
-	return append(flags, c.in.CreateFlags...)
+	for _, flag := range c.in.CreateFlags {
+		if paths, ok := strings.CutPrefix(flag, "--add="); ok {
+			for path := range strings.SplitSeq(paths, ",") {
+				if !storeURL.MatchString(path) {
+					path = "file://" + localfs.Resolve(c.req.Dir, path)
+				}
+				flags = append(flags, "--add="+path)
+			}
+		} else {
+			flags = append(flags, flag)
+		}
+	}
+	return flags
 }
 
 // isSecret also knows of a secret that has left the file and is still in the store.
@@ -201,8 +218,13 @@ func (c composer) newGroup(ctx context.Context, name string, want, cluster objec
 		"subnets":    list(subnetsFor(roleOf(want), objects(cluster, "spec", "subnets"))),
 		"nodeLabels": object{groupLabel: name},
 	}
+	if isKarpenter(want) {
+		// Sizes would make a NodePool that cannot scale, and that cannot be changed into one.
+		delete(spec, "minSize")
+		delete(spec, "maxSize")
+	}
 	machineType := text(want, "spec", "machineType")
-	if machineType != "" && text(want, "spec", "image") != "" && text(cluster, "spec", "cloudProvider") == "aws" {
+	if (machineType != "" || isKarpenter(want)) && text(want, "spec", "image") != "" && text(cluster, "spec", "cloudProvider") == "aws" {
 		return newObject("InstanceGroup", name, c.in.Name, spec), nil
 	}
 	flags := []string{"--zones=" + strings.Join(zonesOf(&manifest{cluster: cluster}), ",")}
@@ -223,6 +245,9 @@ func (c composer) newGroup(ctx context.Context, name string, want, cluster objec
 				spec["zones"] = list(append(texts(spec, "zones"), zones...))
 			}
 		}
+	}
+	if isKarpenter(want) {
+		delete(spec, "machineType") // Without one, Karpenter chooses.
 	}
 	return newObject("InstanceGroup", name, c.in.Name, spec), nil
 }

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -113,11 +116,7 @@ func (d deleter) planDestroy(ctx context.Context, stored *manifest) (*tf.Plan, e
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := d.scratchStore(stored)
-	if err != nil {
-		return nil, err
-	}
-	generated, err := scratch.generateTerraform(ctx, readOnly)
+	generated, err := d.generate(ctx, stored, readOnly)
 	if err != nil && !errors.Is(err, errNeedsKeys) {
 		return nil, err
 	}
@@ -134,7 +133,7 @@ func (driver) Delete(ctx context.Context, req *nodes.Request) error {
 	d := newDeleter(n)
 	stored, _, err := d.find(ctx)
 	if err == nil && stored != nil {
-		err = d.deleteCluster(ctx)
+		err = d.deleteCluster(ctx, stored)
 	}
 	if err != nil {
 		return err
@@ -142,29 +141,97 @@ func (driver) Delete(ctx context.Context, req *nodes.Request) error {
 	return os.RemoveAll(n.kubeconfig().dir())
 }
 
-func (d deleter) deleteCluster(ctx context.Context) error {
+func (d deleter) deleteCluster(ctx context.Context, stored *manifest) error {
 	d.memo.Deleting = true
 	if err := d.save(); err != nil {
 		return err
 	}
 	if d.memo.hasTerraformResources() {
-		if err := d.destroyTerraform(ctx); err != nil {
+		if err := d.destroyTerraform(ctx, stored); err != nil {
 			return err
 		}
 	}
 	d.progress("deleting the cluster")
-	_, err := d.store().run(ctx, "delete cluster", "--yes", "--interval="+d.in.Validation.Interval)
+	return d.store().deleteCluster(ctx)
+}
+
+// deleteCluster leaves the time limit to ctx, and says what kops is stuck on.
+func (st store) deleteCluster(ctx context.Context) error {
+	stuck := map[string]string{}
+	st.watch = func(line string) {
+		switch resource, verdict, _ := strings.Cut(line, "\t"); {
+		case verdict == "ok":
+			delete(stuck, resource)
+		case strings.Contains(verdict, "will retry") && stuck[resource] != verdict:
+			stuck[resource] = verdict
+			st.progress("deleting %s: %s", resource, verdict)
+		}
+	}
+	_, err := st.run(ctx, "delete cluster", "--yes", "--wait=0", "--interval="+st.in.Validation.Interval)
+	if err == nil {
+		return nil
+	}
+	for _, resource := range slices.Sorted(maps.Keys(stuck)) {
+		err = fmt.Errorf("%w\n  %s: %s", err, resource, strings.Replace(stuck[resource], ", will retry", "", 1))
+	}
 	return err
 }
 
-func (d deleter) destroyTerraform(ctx context.Context) error {
+// generate returns Terraform that can destroy the cluster's. Only its providers and its
+// addresses matter, so kops's objections to a version are set aside.
+func (d deleter) generate(ctx context.Context, stored *manifest, flags ...string) (map[string][]byte, error) {
+	attempt := func(m *manifest) (map[string][]byte, error) {
+		scratch, err := d.scratchStore(m)
+		if err != nil {
+			return nil, err
+		}
+		scratch.env = map[string]string{"KOPS_RUN_OBSOLETE_VERSION": "1", "KOPS_RUN_TOO_NEW_VERSION": "1"}
+		generated, _, err := scratch.generateTerraform(ctx, append(flags, "--allow-kops-downgrade")...)
+		return generated, err
+	}
+	generated, err := attempt(stored)
+	if !failedWith(err, "kubernetes upgrade is required") {
+		return generated, err
+	}
+	release, err := d.release(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// kops has the assets of the Kubernetes release before its own, even as an alpha.
+	newer := stored.clone()
+	newer.cluster = with(newer.cluster, fmt.Sprintf("%d.%d.0", release.Major(), release.Minor()-1), "spec", "kubernetesVersion")
+	return attempt(newer)
+}
+
+// networkKind matches the Terraform resources that cannot go while something that
+// Kubernetes has made, such as a Service's load balancer, is in them or refers to them.
+var networkKind = regexp.MustCompile(
+	`_(vpc|vpc_ipv4_cidr_block_association|subnet|subnetwork|network|internet_gateway|security_group)$`)
+
+// destroyTerraform takes turns with kops, because each tool is blocked by what only the
+// other knows. Terraform destroys all but the network: the machines, which could make
+// more, and the overlay's resources. kops then deletes what Kubernetes and Karpenter have
+// left, with the network. Terraform finds that gone, and empties its state.
+func (d deleter) destroyTerraform(ctx context.Context, stored *manifest) error {
 	overlay, err := d.loadOverlay(ctx, true)
 	if err != nil {
 		return err
 	}
 	d.progress("generating the Terraform to destroy")
-	generated, err := d.store().generateTerraform(ctx)
+	generated, err := d.generate(ctx, stored)
 	if err != nil {
+		return err
+	}
+	if err := d.module(overlay, generated).DestroyExcept(ctx, addressesOf(generated[generatedName], networkKind)); err != nil {
+		return err
+	}
+	// From a copy, kops deletes in the cloud and leaves the real store for last.
+	scratch, err := d.scratchStore(stored.withoutStores())
+	if err != nil {
+		return err
+	}
+	d.progress("deleting what Kubernetes has made")
+	if err := scratch.deleteCluster(ctx); err != nil {
 		return err
 	}
 	if err := d.module(overlay, generated).Destroy(ctx); err != nil {

@@ -17,7 +17,11 @@
 //
 // The target is what changes the cloud: kops itself, or Terraform on the files
 // that kops generates. The overlay is the user's own Terraform beside those. To
-// roll a group is to replace its machines that are out of date.
+// roll a group is to replace its machines that are out of date, or stale.
+//
+// Add-ons are the workloads that kops installs, such as CoreDNS. kops only stores
+// them; the control plane applies them a minute later, and may then mark machines
+// as stale.
 package kops
 
 import (

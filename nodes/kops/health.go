@@ -13,11 +13,6 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// A cluster is a node's running machines, as kops and Kubernetes report them.
-type cluster struct{ *node }
-
-func (n *node) cluster() cluster { return cluster{n} }
-
 // Await implements nodes.Driver.
 func (driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan) (nodes.Values, error) {
 	n, err := open(req)
@@ -33,7 +28,8 @@ func (driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan) (
 		return nodes.Values{}, errors.New("the plan was not made by the kops driver")
 	}
 	n.memo = w.latest
-	if err := n.cluster().awaitValid(ctx, nil); err != nil {
+	defer func() { w.latest = n.memo }()
+	if err := n.awaitHealth(ctx, w, plan); err != nil {
 		return nodes.Values{}, err
 	}
 	if n.memo.IDs == nil {
@@ -44,7 +40,40 @@ func (driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan) (
 			return nodes.Values{}, err
 		}
 	}
-	return n.outputs(w.desired, w.overlayValues)
+	if w.update {
+		if w.issuer, err = n.store().readIssuer(ctx); err != nil {
+			return nodes.Values{}, err
+		}
+	}
+	return n.outputs(w.desired, w.overlayValues, w.issuer)
+}
+
+func (n *node) awaitHealth(ctx context.Context, w *work, plan *nodes.Plan) error {
+	if err := n.validator(w.desired).await(ctx); err != nil {
+		return err
+	}
+	// Otherwise Plan or Apply has seen to the add-ons.
+	unseen := !w.awaitsAddons && (plan.Action != nodes.None || plan.Lacks != "")
+	if !unseen || n.req.Partial {
+		return nil
+	}
+	// They are applied only now that the cluster works, and may mark machines.
+	if err := n.cluster().awaitAddons(ctx, w.desired); err != nil || !w.hasCA {
+		return err
+	}
+	return n.checkRolled(ctx, w.desired)
+}
+
+func (n *node) checkRolled(ctx context.Context, m *manifest) error {
+	stale, _, err := n.cluster().staleGroups(ctx, n.in.RollingUpdate.CloudOnly)
+	if err != nil {
+		return err
+	}
+	groups := data.Union(slices.Collect(maps.Keys(stale)), slices.Collect(maps.Keys(n.memo.Promised)))
+	if groups = rollOrder(m, groups); len(groups) > 0 {
+		return fmt.Errorf("still to be rolled: %s; run up", strings.Join(groups, ", "))
+	}
+	return nil
 }
 
 func (n *node) probe(ctx context.Context) (nodes.Values, error) {
@@ -61,75 +90,18 @@ func (n *node) probe(ctx context.Context) (nodes.Values, error) {
 	if m.sshKeys, err = n.store().readSSHKeys(ctx); err != nil {
 		return nodes.Values{}, err
 	}
-	if err := n.cluster().validate(ctx, nil); err != nil {
+	if err := n.validator(m).check(ctx); err != nil {
 		return nodes.Values{}, err
 	}
-	stale, _, err := n.cluster().staleGroups(ctx)
-	if err != nil {
+	if err := n.cluster().checkAddons(ctx, m); err != nil {
 		return nodes.Values{}, err
 	}
-	if groups := rollOrder(m, slices.Collect(maps.Keys(stale))); len(groups) > 0 {
-		return nodes.Values{}, fmt.Errorf("still to be rolled: %s", strings.Join(groups, ", "))
+	if err := n.checkRolled(ctx, m); err != nil {
+		return nodes.Values{}, err
 	}
 	var recorded nodes.Values
 	if n.req.Prior != nil {
 		recorded = n.req.Prior.Outputs
 	}
-	return n.outputs(m, pick(recorded, func(name string) bool { return !slices.Contains(outputNames(), name) }))
-}
-
-// awaitValid returns once validation has passed often enough in a row. Problems
-// of the ignored groups do not count.
-func (c cluster) awaitValid(ctx context.Context, ignored []string) error {
-	needed, passes := c.in.Validation.Count, 0
-	pending := "no result yet"
-	for {
-		var unhealthy *failure
-		switch err := c.validate(ctx, ignored); {
-		case err == nil:
-			passes++
-			pending = fmt.Sprintf("passed %d of %d times in a row", passes, needed)
-		case errors.As(err, &unhealthy):
-			passes, pending = 0, unhealthy.reason
-		case ctx.Err() == nil:
-			return err
-		}
-		c.progress("validating: %s", pending)
-		if passes >= needed {
-			return nil
-		}
-		if err := c.pause(ctx); err != nil {
-			return fmt.Errorf("validating the cluster (%s): %w", pending, err)
-		}
-	}
-}
-
-// validate looks once. The error is a *failure if the cluster is unhealthy or
-// out of reach, either of which may pass.
-func (c cluster) validate(ctx context.Context, ignored []string) error {
-	out, err := c.store().run(ctx, "validate cluster", c.apiFlags("--output=json")...)
-	if err != nil && !failedWith(err, "cluster not yet healthy") {
-		return err
-	}
-	problems, parseErr := parseValidation(out)
-	if parseErr == nil && (err == nil) != (len(problems) == 0) {
-		parseErr = errors.New("it disagrees with the exit status")
-	}
-	if parseErr != nil {
-		return unrecognised("validate cluster", parseErr)
-	}
-	var messages []string
-	for _, p := range problems {
-		if !slices.Contains(ignored, p.InstanceGroup.Metadata.Name) {
-			messages = append(messages, strings.Join(strings.Fields(p.Message), " "))
-		}
-	}
-	if len(messages) == 0 {
-		return nil
-	}
-	const shown = 3
-	if messages = data.Union(messages); len(messages) > shown {
-		messages = append(messages[:shown], fmt.Sprintf("and %d more", len(messages)-shown))
-	}
-	return &failure{"validate cluster", strings.Join(messages, "; "), err}
+	return n.outputs(m, pick(recorded, func(name string) bool { return !slices.Contains(outputNames(), name) }), "")
 }

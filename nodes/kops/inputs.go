@@ -25,6 +25,9 @@ type inputs struct {
 	SSHPublicKey   string            `json:"sshPublicKey"`
 	Manifest       string            `json:"manifest"`
 	CreateFlags    []string          `json:"createFlags"`
+	Secrets        map[string]string `json:"secrets"`
+	UpdateImages   bool              `json:"updateImages"`
+	AllowCloud     bool              `json:"allowUnsafeCloud"`
 
 	Target    string `json:"target"`
 	Overlay   string `json:"overlay"`
@@ -35,8 +38,9 @@ type inputs struct {
 
 	RollingUpdate rollOptions `json:"rollingUpdate"`
 	Validation    struct {
-		Count    int    `json:"count"`
-		Interval string `json:"interval"`
+		Count           int    `json:"count"`
+		Interval        string `json:"interval"`
+		MaxUnreadyNodes int    `json:"maxUnreadyNodes"`
 	} `json:"validation"`
 
 	APIServer          string            `json:"apiServer"`

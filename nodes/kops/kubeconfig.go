@@ -115,5 +115,13 @@ func (k kubeconfig) client() (kubernetes.Interface, error) {
 	return connection.Typed, nil
 }
 
+// server returns the API's URL from the file that write left, or "" if there is none.
+func (k kubeconfig) server() string {
+	if config, err := clientcmd.LoadFromFile(k.path()); err == nil && config.Clusters[k.in.Name] != nil {
+		return config.Clusters[k.in.Name].Server
+	}
+	return ""
+}
+
 // connection is the value of the output cluster.
 func (k kubeconfig) connection() object { return object{"kubeconfig": k.path(), "context": k.in.Name} }

@@ -13,25 +13,24 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/orchestrate/orchestrate/internal/data"
-	"github.com/orchestrate/orchestrate/nodes"
 )
 
 const (
-	apiVersion   = "kops.k8s.io/v1alpha2"
-	clusterLabel = "kops.k8s.io/cluster"
-	groupLabel   = "kops.k8s.io/instancegroup"
+	apiVersion = "kops.k8s.io/v1alpha2"
+	// otherAPIVersion is one that kops reads, and converts.
+	otherAPIVersion = "kops.k8s.io/v1alpha3"
+	clusterLabel    = "kops.k8s.io/cluster"
+	groupLabel      = "kops.k8s.io/instancegroup"
 )
-
-// An object is plain data. Objects are shared, and so never modified.
-type object = map[string]any
 
 // A manifest is the objects of one cluster.
 type manifest struct {
 	cluster object
 	groups  map[string]object
 	sshKeys []string
-	// addons are objects of other APIs, which kops installs in the cluster.
-	addons []object
+	// objects are of other APIs. kops installs them with its add-ons, or configures
+	// a component from them, as it does from a KubeSchedulerConfiguration.
+	objects []object
 }
 
 func parseManifest(text string) (*manifest, error) {
@@ -70,8 +69,8 @@ func (m *manifest) add(document []byte) error {
 	case kind == "" || version == "":
 		return errors.New("it has no kind or no apiVersion")
 	case !strings.HasPrefix(version, "kops.k8s.io/") && !strings.HasPrefix(version, "kops/"):
-		m.addons = append(m.addons, o)
-	case !strings.HasSuffix(version, "/v1alpha2"):
+		m.objects = append(m.objects, o)
+	case !strings.HasSuffix(version, "/v1alpha2") && version != otherAPIVersion:
 		return fmt.Errorf("its apiVersion is %s and not %s", version, apiVersion)
 	case kind == "SSHCredential":
 		m.sshKeys = append(m.sshKeys, strings.TrimSpace(text(o, "spec", "publicKey")))
@@ -93,6 +92,7 @@ func (m *manifest) clone() *manifest {
 
 func (m *manifest) groupNames() []string { return slices.Sorted(maps.Keys(m.groups)) }
 func (m *manifest) version() string      { return text(m.cluster, "spec", "kubernetesVersion") }
+func (m *manifest) cloud() string        { return text(m.cluster, "spec", "cloudProvider") }
 func (m *manifest) subnets() []object    { return objects(m.cluster, "spec", "subnets") }
 
 // changedFrom returns the cluster and the groups that differ from old, which
@@ -128,7 +128,7 @@ func (m *manifest) export() (string, error) {
 	for _, o := range m.changedFrom(nil) {
 		all = append(all, withoutHistory(o))
 	}
-	return encodeObjects(slices.Concat(all, m.sshKeyObjects(), m.addons))
+	return encodeObjects(slices.Concat(all, m.sshKeyObjects(), m.objects))
 }
 
 // runsEtcd reports whether the cluster's spec depends on a group.
@@ -156,19 +156,27 @@ const (
 	worker
 )
 
+// splitRoles are those of machines that each run one part of the control plane.
+func splitRoles() []string { return []string{"etcd", "scheduler", "kubecontrollermanager"} }
+
 func roleOf(group object) role {
-	switch strings.ToLower(text(group, "spec", "role")) {
-	case "bastion":
+	switch name := strings.ToLower(text(group, "spec", "role")); {
+	case name == "bastion":
 		return bastion
-	case "master", "controlplane", "control-plane":
+	case slices.Contains(append(splitRoles(), "master", "controlplane", "control-plane"), name):
 		return controlPlane
-	case "apiserver":
+	case name == "apiserver":
 		return apiServer
 	}
 	return worker
 }
 
-func (r role) servesAPI() bool { return r == controlPlane || r == apiServer }
+// upgradesFirst reports whether machines must run a new version before any worker does.
+func (r role) upgradesFirst() bool { return r == controlPlane || r == apiServer }
+
+func anyRole(role) bool { return true }
+
+func isKarpenter(group object) bool { return text(group, "spec", "manager") == "Karpenter" }
 
 // groupOf returns the group that a cloud or Terraform resource is named after,
 // or "". AWS has "workers.CLUSTER" and "a.masters.CLUSTER", GCE has
@@ -177,7 +185,7 @@ func (m *manifest) groupOf(resource string) string {
 	name := hyphenate(strings.TrimPrefix(resource, "prefix_"))
 	name = strings.TrimSuffix(name, "-"+hyphenate(nameOf(m.cluster)))
 	candidates := []string{name, strings.TrimSuffix(name, "-masters"), strings.TrimSuffix(name, "-apiservers")}
-	if text(m.cluster, "spec", "cloudProvider") == "gce" && len(name) > 2 && name[1] == '-' {
+	if m.cloud() == "gce" && len(name) > 2 && name[1] == '-' {
 		candidates = append(candidates, name[2:])
 	}
 	for _, candidate := range candidates {
@@ -215,55 +223,4 @@ func encodeObjects(all []object) (string, error) {
 		documents = append(documents, string(document))
 	}
 	return strings.Join(documents, "---\n"), nil
-}
-
-func nameOf(o object) string { return text(o, "metadata", "name") }
-
-func at(o object, path ...string) any {
-	value, _ := nodes.Values{Data: o}.Get(path...)
-	return value
-}
-
-func text(o object, path ...string) string {
-	s, _ := at(o, path...).(string)
-	return s
-}
-
-func child(o object, path ...string) object {
-	c, _ := at(o, path...).(object)
-	return c
-}
-
-func objects(o object, path ...string) []object { return elements[object](at(o, path...)) }
-func texts(o object, path ...string) []string   { return elements[string](at(o, path...)) }
-
-func elements[T any](value any) []T {
-	list, _ := value.([]any)
-	var typed []T
-	for _, element := range list {
-		if t, ok := element.(T); ok {
-			typed = append(typed, t)
-		}
-	}
-	return typed
-}
-
-func list[T any](typed []T) []any {
-	plain := make([]any, len(typed))
-	for i, element := range typed {
-		plain[i] = element
-	}
-	return plain
-}
-
-func with(o object, value any, path ...string) object { return data.With(o, path, value) }
-
-func without(o object, path ...string) object {
-	last := len(path) - 1
-	parent := maps.Clone(child(o, path[:last]...))
-	if _, ok := parent[path[last]]; !ok {
-		return o
-	}
-	delete(parent, path[last])
-	return with(o, parent, path[:last]...)
 }

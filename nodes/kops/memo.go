@@ -13,8 +13,7 @@ const memoVersion = 1
 type stage string
 
 const (
-	// creating lasts until the first Apply has finished. No dependent has started
-	// yet, so machines may be replaced without a drain.
+	// creating lasts until the first Apply has finished. The cluster may work all the same.
 	creating stage = "creating"
 	running  stage = "running"
 	// destroyed means that Terraform's part of the deletion is over.
@@ -37,12 +36,16 @@ type memo struct {
 	// Kubernetes is the version that the control plane was last known to run.
 	Kubernetes string `json:"kubernetes,omitempty"`
 
-	// Cluster, Groups and SSHKey say which fields the environment has set.
+	// Cluster, Groups, SSHKey and Objects say which fields the environment has set.
 	Cluster fieldSet            `json:"cluster,omitempty"`
 	Groups  map[string]fieldSet `json:"groups,omitempty"`
 	SSHKey  bool                `json:"key,omitempty"`
+	Objects bool                `json:"objects,omitempty"`
 	// Applied is a digest of the last patch that was carried out in full.
 	Applied string `json:"intent,omitempty"`
+
+	// Promised holds, by group, the rolls that nothing else would remember.
+	Promised map[string]promise `json:"promised,omitempty"`
 
 	// IDs is nil while they may be out of date.
 	IDs *cloudIDs `json:"ids,omitempty"`
@@ -71,6 +74,7 @@ func (n *node) save() error {
 // stays recorded until it is gone.
 func (m *memo) recordFields(w *work) {
 	m.Cluster, m.Groups, m.SSHKey = fieldSetOf(w.patch.cluster), maps.Clone(w.groupFields), w.patch.sshKey != ""
+	m.Objects = len(w.patch.objects) > 0
 	for _, name := range w.removed {
 		m.Groups[name] = fieldSet{}
 	}

@@ -22,6 +22,24 @@ func idOutputs() []string {
 
 func outputNames() []string { return slices.Concat(accessOutputs(), []string{"manifest"}, idOutputs()) }
 
+// addressOutputs give way to an overlay's outputs of the same names.
+func addressOutputs() []string { return []string{"api_server_url", "oidc_issuer_url"} }
+
+// readIssuer returns the issuer that kops has worked out in its last update.
+func (st store) readIssuer(ctx context.Context) (string, error) {
+	out, err := st.run(ctx, "get cluster", "--full", "--output=yaml")
+	if err != nil {
+		return "", err
+	}
+	// A warning in comments of another language comes first.
+	_, document, _ := strings.Cut(out, "\napiVersion:")
+	m, err := parseManifest("apiVersion:" + document)
+	if err != nil {
+		return "", unrecognised("get cluster --full", err)
+	}
+	return text(m.cluster, "spec", "kubeAPIServer", "serviceAccountIssuer"), nil
+}
+
 // hasIDOutput reports whether an output names a kind of resource.
 func hasIDOutput(kind string) bool {
 	kinds := []string{"VPC", "Subnet", "SecurityGroup", "aws_vpc", "aws_subnet", "aws_security_group"}
@@ -49,7 +67,7 @@ func (n *node) readIDs(ctx context.Context, m *manifest) (*cloudIDs, error) {
 	return ids, unrecognised("toolbox dump", err)
 }
 
-func (m *manifest) onAWS() bool { return text(m.cluster, "spec", "cloudProvider") == "aws" }
+func (m *manifest) onAWS() bool { return m.cloud() == "aws" }
 
 // parseDump reads `kops toolbox dump --output=json`.
 func parseDump(out string) (*cloudIDs, error) {
@@ -146,7 +164,7 @@ func (m *manifest) partition() string {
 }
 
 // outputs returns the node's outputs for a manifest, with the overlay's.
-func (n *node) outputs(m *manifest, overlay nodes.Values) (nodes.Values, error) {
+func (n *node) outputs(m *manifest, overlay nodes.Values, issuer string) (nodes.Values, error) {
 	exported, err := m.export()
 	if err != nil {
 		return nodes.Values{}, err
@@ -156,6 +174,14 @@ func (n *node) outputs(m *manifest, overlay nodes.Values) (nodes.Values, error) 
 	out.Data["kubeconfig"] = n.kubeconfig().path()
 	out.Data["cluster"] = n.kubeconfig().connection()
 	out.Volatile = []nodes.Path{{"cluster", "kubeconfig"}, {"kubeconfig"}}
+	for name, url := range map[string]string{"api_server_url": n.kubeconfig().server(), "oidc_issuer_url": issuer} {
+		if _, taken := out.Data[name]; !taken && out.IsKnown(name) && url != "" {
+			out.Data[name] = url
+			if slices.ContainsFunc(addressFields(), func(field string) bool { return n.req.Inputs.IsSecret("spec", field) }) {
+				out.Secret = append(out.Secret, nodes.Path{name})
+			}
+		}
+	}
 	if n.memo.IDs != nil && m.onAWS() {
 		maps.Copy(out.Data, n.memo.IDs.outputs(m))
 	}
@@ -182,16 +208,43 @@ func (p *planner) planOutputs(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	out, err := p.outputs(p.desired, p.overlayValues)
 	var unknown []string
+	if p.movesAddresses() {
+		unknown = slices.DeleteFunc(addressOutputs(), func(name string) bool { return slices.Contains(p.overlayNames, name) })
+	} else if p.issuer, err = p.store().readIssuer(ctx); err != nil {
+		return err
+	}
+	out, err := p.outputs(p.desired, p.overlayValues, p.issuer)
 	if p.memo.IDs == nil {
-		unknown = idOutputs()
+		unknown = append(unknown, idOutputs()...)
 	}
 	if !p.hasCA || p.plan.Action == nodes.Create {
 		unknown = append(unknown, accessOutputs()...)
 	}
 	p.plan.Outputs = withUnknown(out, unknown)
 	return err
+}
+
+// addressFields are those of a cluster's spec from which kops derives the addressOutputs.
+func addressFields() []string {
+	return []string{
+		"api", "dnsZone", "kubeAPIServer", "kubernetesApiAccess", "masterPublicName", "nonMasqueradeCIDR",
+		"serviceAccountIssuerDiscovery", "topology",
+	}
+}
+
+// movesAddresses reports whether the update may change the addressOutputs. After one
+// that was cut short, the stored spec no longer shows what they were derived from.
+func (p *planner) movesAddresses() bool {
+	switch {
+	case !p.update:
+		return false
+	case !p.hasCA || p.memo.Stage == creating || p.movesAPI || p.req.Prior == nil || p.req.Prior.Unfinished:
+		return true
+	}
+	return slices.ContainsFunc(addressFields(), func(field string) bool {
+		return !data.Equal(at(p.stored.cluster, "spec", field), at(p.desired.cluster, "spec", field))
+	})
 }
 
 // pick returns a copy of the top-level values that keep accepts, with their marks.

@@ -38,10 +38,27 @@ type cloudChange struct {
 }
 
 var (
-	previewResource = regexp.MustCompile(`^  (\w+)/(.+)$`)
-	previewDeletion = regexp.MustCompile(`^  (\w+) +(\S.*)$`)
+	previewResource = regexp.MustCompile(`^  ([A-Z]\w*)/(.+)$`)
+	previewDeletion = regexp.MustCompile(`^  ([\w-]+) +(.*)$`)
 	previewField    = regexp.MustCompile(`^  \t(\w+)`)
+	previewHeading  = regexp.MustCompile(`(?m)^(Will|Items) .*:$`)
+	// adviceBox is a text between two lines of stars.
+	adviceBox = regexp.MustCompile(`(?ms)^\*{20,}\n(.*?)^\*{20,}$`)
 )
+
+// parseAdvice returns, a line each, what `kops update cluster` says before its work:
+// that a version is out of date, or a setting unsafe.
+func parseAdvice(out string) []string {
+	if heading := previewHeading.FindStringIndex(out); heading != nil {
+		out = out[:heading[0]]
+	}
+	var advice []string
+	for _, box := range adviceBox.FindAllStringSubmatch(out, -1) {
+		lines := strings.FieldsFunc(box[1], func(r rune) bool { return r == '\n' })
+		advice = append(advice, strings.Join(lines, " "))
+	}
+	return advice
+}
 
 // parsePreview reads a dry run of `kops update cluster`, which has no JSON form
 // and exits with 0 whether or not there are changes.
@@ -53,21 +70,15 @@ func parsePreview(out string) ([]cloudChange, error) {
 		"Items will be deleted only when the --prune flag is specified:": {op: nodes.Remove, deferred: true},
 	}
 	lines := strings.Split(strings.TrimRight(out, "\n"), "\n")
-	var section cloudChange
-	var changes []cloudChange
+	var p previewParser
 	for _, line := range lines[:len(lines)-1] {
 		if next, ok := sections[line]; ok {
-			section = next
-			continue
-		}
-		if section.op == "" {
-			continue // Advice about versions comes first.
-		}
-		var err error
-		if changes, err = parsePreviewLine(changes, section, line); err != nil {
-			return nil, err
+			p.section, p.freeText = next, false
+		} else if !p.read(line) {
+			return nil, fmt.Errorf("unexpected line %.40q", line)
 		}
 	}
+	changes := p.changes
 	switch verdict := lines[len(lines)-1]; {
 	case verdict == "No changes need to be applied" && len(changes) == 0:
 	case verdict == "Must specify --yes to apply changes" && len(changes) > 0:
@@ -80,26 +91,41 @@ func parsePreview(out string) ([]cloudChange, error) {
 	return changes, nil
 }
 
-func parsePreviewLine(changes []cloudChange, section cloudChange, line string) ([]cloudChange, error) {
+type previewParser struct {
+	changes []cloudChange
+	// section has the op of the heading above. It has none among the advice that comes first.
+	section cloudChange
+	// freeText is set where kops prints values as they are, line breaks included: in a
+	// new resource, and in one that differs although it cannot say in which field.
+	freeText bool
+}
+
+// read reports whether a line is one that kops can print there.
+func (p *previewParser) read(line string) bool {
 	pattern := previewResource
-	if section.op == nodes.Remove {
+	if p.section.op == nodes.Remove {
 		pattern = previewDeletion
 	}
-	if m := pattern.FindStringSubmatch(line); m != nil {
-		section.kind, section.name = m[1], m[2]
-		return append(changes, section), nil
-	}
-	switch m := previewField.FindStringSubmatch(line); {
-	case m != nil && section.op == nodes.Modify && len(changes) > 0:
-		last := &changes[len(changes)-1]
-		last.fields = append(last.fields, m[1])
-	case line == "" || strings.HasPrefix(line, "  \t") && section.op != nodes.Remove:
-	case section.op == nodes.Add && !strings.HasSuffix(line, ":"):
-		// A new resource's values are printed as they are, line breaks included.
+	switch resource, field := pattern.FindStringSubmatch(line), previewField.FindStringSubmatch(line); {
+	case previewHeading.MatchString(line):
+		return false
+	case p.section.op == "" || line == "":
+	case resource != nil:
+		change := p.section
+		change.kind, change.name = resource[1], resource[2]
+		p.changes, p.freeText = append(p.changes, change), change.op == nodes.Add
+	case p.freeText:
+	case p.section.op != nodes.Modify || len(p.changes) == 0:
+		return false
+	case line == "   internal consistency error!":
+		p.freeText = true
+	case field != nil:
+		last := &p.changes[len(p.changes)-1]
+		last.fields = append(last.fields, field[1])
 	default:
-		return nil, fmt.Errorf("unexpected line %.40q", line)
+		return strings.HasPrefix(line, "  \t")
 	}
-	return changes, nil
+	return true
 }
 
 // parseRoll reads a dry run of `kops rolling-update cluster`, and returns how
@@ -163,8 +189,9 @@ func parseDeletion(out string) ([]cloudResource, error) {
 
 // A problem is one reason why a cluster does not validate.
 type problem struct {
-	Message       string
-	InstanceGroup struct{ Metadata struct{ Name string } }
+	// Type is "Machine", "Node", "Pod", "InstanceGroup" or "dns". A pod's Name has its namespace.
+	Type, Name, Message string
+	InstanceGroup       struct{ Metadata struct{ Name string } }
 }
 
 // parseValidation reads `kops validate cluster --output=json`.
@@ -197,6 +224,31 @@ func parseSSHKeys(out string) ([]string, error) {
 	}
 	slices.Sort(keys)
 	return keys, nil
+}
+
+// parseAddons reads a dry run of `kops toolbox addons apply`, and returns the add-ons
+// whose stored manifest is not the one that the cluster has applied.
+func parseAddons(out string) ([]string, error) {
+	if out == "No update required\n" {
+		return nil, nil
+	}
+	table, complete := strings.CutSuffix(out, "\n\nMust specify --yes to update\n")
+	rows := strings.Split(table, "\n")
+	if !complete || !slices.Equal(strings.Fields(rows[0]), []string{"NAME", "CURRENT", "UPDATE", "PKI"}) {
+		return nil, errors.New("it neither lists add-ons nor says that there are none")
+	}
+	var names []string
+	for _, row := range rows[1:] {
+		// An installed hash may be empty, so the columns count from the right.
+		switch cells := strings.Fields(row); {
+		case len(cells) < 3:
+			return nil, fmt.Errorf("unexpected line %.80q", row)
+		case cells[len(cells)-2] != "-":
+			names = append(names, cells[0])
+		}
+	}
+	slices.Sort(names)
+	return names, nil
 }
 
 // A machine is one entry of `kops get instances --output=json`. InstanceGroup

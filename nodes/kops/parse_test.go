@@ -37,6 +37,40 @@ func TestPreviewNamesResourcesAndFieldsButNoValues(t *testing.T) {
 	}
 }
 
+// These are the forms of PrintReport in kops's dryrun_target.go, with each type of
+// deletion that a task of kops 1.37 has.
+func TestEveryFormOfAPreviewIsRead(t *testing.T) {
+	const created, modified = "Will create resources:\n  ManagedFile/a\n", "Will modify resources:\n  Subnet/a\n"
+	forms := map[string]string{
+		created + "  \tPolicy              \tStatement:\n  Action:\n\nnext:\n  a/b\n\n":                      "[{add ManagedFile a [] false}]",
+		modified + "  \tTags                \n  \t                    \t- a\n  \t                    \t\n\n": "[{modify Subnet a [Tags] false}]",
+		modified + "   internal consistency error!\n    actual: &{a\nb}\n    expect: &{}\n    change: &{}\n" +
+			"  VPC/b\n  \tCIDR                \t a -> b\n\n": "[{modify Subnet a [] false} {modify VPC b [CIDR] false}]",
+	}
+	for _, kind := range []string{
+		"ForwardingRule", "LaunchTemplate", "SecurityGroup", "SecurityGroupRule", "SubnetIPv6CIDRBlock", "VPCCIDRBlock",
+		"autoscaling-elb-attachment", "network-load-balancer", "target-group",
+	} {
+		for _, item := range []string{"arn:aws:x/y z", ""} {
+			line := fmt.Sprintf("  %-20s %s\n\n", kind, item)
+			forms["Items will be deleted during update:\n"+line] = fmt.Sprintf("[{remove %s %s [] false}]", kind, item)
+			forms["Items will be deleted only when the --prune flag is specified:\n"+line] = fmt.Sprintf("[{remove %s %s [] true}]", kind, item)
+		}
+	}
+	for form, want := range forms {
+		if changes, err := parsePreview(form + "Must specify --yes to apply changes\n"); err != nil || fmt.Sprint(changes) != want {
+			t.Errorf("%q gave %v, %v", form, changes, err)
+		}
+	}
+}
+
+func TestOnlyAddonsWithANewManifestArePending(t *testing.T) {
+	const table = "NAME\tCURRENT\tUPDATE\tPKI\nnew\t-\t12\tno\nissuer\t34\t-\tyes\nchanged\t\t56\tno\n\nMust specify --yes to update\n"
+	if pending, err := parseAddons(table); err != nil || !slices.Equal(pending, []string{"changed", "new"}) {
+		t.Errorf("got %v, %v", pending, err)
+	}
+}
+
 func TestRollPreviewCountsStaleMachines(t *testing.T) {
 	if stale, err := parseRoll(rollSample); err != nil || !maps.Equal(stale, map[string]int{"nodes": 2}) {
 		t.Errorf("got %v, %v", stale, err)
@@ -57,6 +91,7 @@ func TestUnfamiliarOutputIsAnError(t *testing.T) {
 		"a contradicted verdict": errorOf(parseRoll(strings.Replace(rollSample, "Must specify --yes to rolling-update.", "No rolling-update required.", 1))),
 		"a deletion cut short":   errorOf(parseDeletion(deletionSample[:60])),
 		"a new deletion column":  errorOf(parseDeletion(strings.Replace(deletionSample, "vol-1", "vol-1\tx", 1))),
+		"no add-ons preview":     errorOf(parseAddons("")),
 		"an empty validation":    errorOf(parseValidation("{}")),
 		"a key without its text": errorOf(parseSSHKeys(`[{"key": "x"}]`)),
 		"a machine without id":   errorOf(parseMachines(`[{}]`)),
@@ -152,6 +187,8 @@ func FuzzKopsOutput(f *testing.F) {
 		if parseReason(out, "failed") == "" {
 			t.Error("no reason")
 		}
+		_, _ = parseAddons(out)
+		parseAdvice(out)
 		_, _ = parseSSHKeys(out)
 		_, _ = parseMachines(out)
 		_, _ = parseDump(out)

@@ -2,6 +2,7 @@ package kops
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -24,6 +25,9 @@ type patch struct {
 	// controlPlane applies to each control-plane group, under that group's own.
 	controlPlane object
 	sshKey       string
+	// objects are the manifest's of other APIs, and secrets are kops's, by name.
+	objects []object
+	secrets map[string]string
 
 	values nodes.Values
 	// file is the user's manifest, if any, with its name and text.
@@ -32,16 +36,41 @@ type patch struct {
 }
 
 func readPatch(req *nodes.Request, in inputs) (*patch, error) {
-	t := &patch{values: req.Inputs, cluster: object{}, groups: map[string]object{}}
-	fileErr := t.readFile(req.Dir, in)
-	t.cluster = combine(t.cluster, object{"spec": orEmpty(in.Spec)})
+	t := &patch{values: req.Inputs}
+	err := t.readFile(req.Dir, in)
+	t.layOverFile(in)
+	return t, errors.Join(err, t.readSSHKey(req.Dir, in.SSHPublicKey), t.readSecrets(req, in))
+}
+
+func (t *patch) layOverFile(in inputs) {
+	t.cluster, t.groups = object{}, map[string]object{}
+	if t.file != nil {
+		t.cluster, t.objects = respell(settable(t.file.cluster)), t.file.objects
+		for name, group := range t.file.groups {
+			t.groups[name] = settable(group)
+		}
+	}
+	t.cluster = combine(t.cluster, respell(object{"spec": orEmpty(in.Spec)}))
 	for name, fields := range in.InstanceGroups {
 		t.groups[name] = combine(t.groups[name], groupObject(fields))
 	}
 	if len(in.ControlPlane) > 0 {
 		t.controlPlane = groupObject(in.ControlPlane)
 	}
-	return t, errors.Join(fileErr, t.readSSHKey(req.Dir, in.SSHPublicKey))
+}
+
+// convertFile has kops translate a manifest that is not in the API version that it stores.
+func (p *planner) convertFile(ctx context.Context) (err error) {
+	if p.patch.file == nil || !slices.ContainsFunc(p.patch.file.changedFrom(nil), func(o object) bool {
+		return text(o, "apiVersion") == otherAPIVersion
+	}) {
+		return nil
+	}
+	if p.patch.file, err = p.reprint(ctx, p.patch.file); err != nil {
+		return p.asRefusal(err)
+	}
+	p.patch.layOverFile(p.in)
+	return nil
 }
 
 func (t *patch) readFile(dir string, in inputs) error {
@@ -64,19 +93,13 @@ func (t *patch) readFile(dir string, in inputs) error {
 	case in.Name != "" && nameOf(m.cluster) != in.Name:
 		return nodes.Refuse(field,
 			"%s describes the cluster %q, but name is %q; make them agree", t.fileName, nameOf(m.cluster), in.Name)
-	case len(m.addons) > 0:
-		return nodes.Refuse(field, "%s holds a %s, which kops cannot replace; move it to a kubernetes node", t.fileName,
-			text(m.addons[0], "kind"))
 	case len(m.sshKeys) > 1:
 		return nodes.Refuse(field,
 			"%s holds %d SSH keys and kops takes one; remove the others", t.fileName, len(m.sshKeys))
 	case len(m.sshKeys) == 1:
 		t.sshKey = m.sshKeys[0]
 	}
-	t.file, t.cluster = m, settable(m.cluster)
-	for name, group := range m.groups {
-		t.groups[name] = settable(group)
-	}
+	t.file = m
 	return nil
 }
 
@@ -121,7 +144,8 @@ func orEmpty(o object) object {
 }
 
 func (t *patch) digest() string {
-	return data.Digest([]any{t.cluster, t.groups, t.controlPlane, t.sshKey, at(t.values.Data, "zones")})
+	parts := []any{t.cluster, t.groups, t.controlPlane, t.sshKey, at(t.values.Data, "zones")}
+	return data.Digest(append(parts, list(t.objects)...))
 }
 
 // inputsFor lists the inputs that can set a path of an object, the strongest
@@ -130,6 +154,8 @@ func inputsFor(group string, path nodes.Path) []nodes.Path {
 	switch {
 	case len(path) == 0 || path[0] != "spec":
 		return nil
+	case group == "" && asWritten(path) != nil:
+		return []nodes.Path{path, asWritten(path)}
 	case group == "":
 		return []nodes.Path{path}
 	}

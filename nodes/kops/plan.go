@@ -11,8 +11,20 @@ import (
 // work is what Plan hands to Apply and Await.
 type work struct {
 	composition
+	// hasCA is set if the store had the cluster's keys when the plan was made.
+	hasCA bool
+	// changedSecrets and changedObjects say what is to be stored beside the spec.
+	changedSecrets []string
+	changedObjects bool
 	// update is set if the cloud needs one, and upgrade if that comes in stages.
 	update, upgrade bool
+	// awaitsAddons is set if Apply is to wait for the add-ons, and roll what they mark.
+	awaitsAddons bool
+	// rolls are those that the plan shows, by group, and outgoing their machines, until
+	// they are promised. With cloudOnly, none is drained.
+	rolls     map[string]expectation
+	outgoing  map[string][]machine
+	cloudOnly bool
 	// prune is set if kops has deletions that must wait for the roll.
 	prune bool
 	// approved are the addresses of the Terraform resources that the plan destroys.
@@ -21,6 +33,8 @@ type work struct {
 	overlay       *tf.Source
 	overlayNames  []string
 	overlayValues nodes.Values
+	// issuer is that of service account tokens, as last read.
+	issuer string
 	// generated is the newest Terraform from kops, if outDir may lack it.
 	generated map[string][]byte
 	// latest is the memo as last saved. A first creation has no Prior to hold it.
@@ -32,10 +46,12 @@ type planner struct {
 	*node
 	*work
 	plan *nodes.Plan
-	// hasCA is set if the store has the cluster's keys.
-	hasCA bool
-	// rolls holds the reason why each group will be rolled.
-	rolls map[string]string
+	// works is cluster.works, or assumed of a cluster that has been running.
+	works bool
+	// adds is set if the cloud gets a new resource, and changedAddons if an add-on changes.
+	adds, changedAddons bool
+	// movesAPI is set if a load balancer comes or goes.
+	movesAPI bool
 }
 
 // Plan implements nodes.Driver.
@@ -48,13 +64,21 @@ func (driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, error)
 	if n.memo.recorded() && n.memo.Name != n.in.Name {
 		return n.replacement(), nil
 	}
-	p := &planner{node: n, work: &work{}, rolls: map[string]string{}}
+	p := &planner{node: n, work: &work{rolls: map[string]expectation{}}}
 	p.plan = &nodes.Plan{Private: p.work, Claims: []string{n.in.claim()}}
 	if p.patch, err = readPatch(req, n.in); err != nil {
 		return nil, err
 	}
+	warning, err := p.checkRelease(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if warning != "" {
+		p.warn(warning)
+	}
 	for _, step := range []func(context.Context) error{
-		p.observe, p.readOverlay, p.compare, p.checkNewNetwork, p.planRoll, p.conclude,
+		p.convertFile, p.observe, p.checkCloud, p.readOverlay, p.compare, p.checkAccount,
+		p.planShrinking, p.planAddons, p.planRerun, p.planRoll, p.conclude,
 	} {
 		if err := step(ctx); err != nil {
 			return nil, err
@@ -116,7 +140,11 @@ func (p *planner) compare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	p.plan.Notes = p.notes
+	p.plan.Notes, p.plan.Warnings = p.notes, append(p.plan.Warnings, p.warnings...)
+	if err := p.checkVacant(ctx, scratch); err != nil {
+		return err
+	}
+	p.observeNodes(ctx)
 	if base := text(p.desired.cluster, "spec", "configBase"); base != p.in.configBase() && !hasSecrets(p.req.Inputs) {
 		p.warn("the cluster's keys and machine configuration are under " + base + ", outside stateStore; " +
 			"spec.configBase says where")
@@ -124,7 +152,12 @@ func (p *planner) compare(ctx context.Context) error {
 	if err := p.planUpgrade(ctx); err != nil {
 		return err
 	}
-	p.plan.Changes = p.specChanges()
+	if err := p.planSpec(); err != nil {
+		return err
+	}
+	if scratch, err = p.planSecrets(ctx, scratch); err != nil {
+		return err
+	}
 	p.update = len(p.plan.Changes) > 0 || p.upgrade || p.memo.Stage == creating
 	if p.in.Target == targetTerraform && p.stored != nil {
 		return p.planTerraform(ctx, scratch)
@@ -132,14 +165,18 @@ func (p *planner) compare(ctx context.Context) error {
 	return p.planDirect(ctx, scratch)
 }
 
-// checkNewNetwork looks twice at a plan that makes a network or a security group, as
-// one for the wrong account would.
-func (p *planner) checkNewNetwork(ctx context.Context) error {
-	if p.memo.IDs != nil || !p.mustBeInCloud() {
-		return nil
+// observeNodes finds whether the cluster works, where its record leaves that open, and
+// whether it waits for a CNI of the user's.
+func (p *planner) observeNodes(ctx context.Context) {
+	ownCNI, isNew := ownsCNI(p.desired.cluster), p.memo.Stage == creating
+	if p.works = !isNew; p.hasCA && (isNew || ownCNI) {
+		if works, unreachable := p.cluster().works(ctx); unreachable == nil {
+			p.works = works
+		}
 	}
-	_, err := p.cloudResources(ctx)
-	return err
+	if ownCNI && !p.works {
+		p.plan.Lacks = "a CNI"
+	}
 }
 
 func (p *planner) conclude(ctx context.Context) (err error) {
@@ -150,13 +187,14 @@ func (p *planner) conclude(ctx context.Context) (err error) {
 		p.plan.Action = nodes.Update
 	default:
 		p.plan.Action, p.memo.Deleting = nodes.None, false
+		p.memo.Promised = nil // Those that are left are of groups that are no longer rolled.
 		p.memo.recordFields(p.work)
 		p.memo.Applied, p.memo.Kubernetes = p.patch.digest(), p.desired.version()
 	}
 	// Until the store has the new spec, the old fields are still there to remove.
 	p.memo.Cluster = p.memo.Cluster.union(fieldSetOf(p.patch.cluster))
 	p.memo.Groups = fieldSet(p.memo.Groups).union(p.groupFields)
-	p.memo.SSHKey = p.memo.SSHKey || p.patch.sshKey != ""
+	p.memo.SSHKey, p.memo.Objects = p.memo.SSHKey || p.patch.sshKey != "", p.memo.Objects || len(p.patch.objects) > 0
 	if err := p.planOutputs(ctx); err != nil {
 		return err
 	}

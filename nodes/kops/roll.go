@@ -3,13 +3,12 @@ package kops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/orchestrate/orchestrate/nodes"
 )
 
 // rollOptions are the node's rollingUpdate field.
@@ -55,30 +54,7 @@ func optional[T any](value *T) string {
 	return fmt.Sprint(*value)
 }
 
-// cloudOnly reports whether machines are replaced without asking Kubernetes. On
-// the Terraform target a new cluster's first machines lack the API's address,
-// and could never validate.
-func (c cluster) cloudOnly() bool {
-	return c.in.RollingUpdate.CloudOnly || c.memo.Stage == creating
-}
-
-// staleGroups returns how many machines are out of date in each group. It asks
-// Kubernetes too, where add-ons mark machines, and says whether it was missed.
-func (c cluster) staleGroups(ctx context.Context) (stale map[string]int, missed bool, err error) {
-	var out string
-	if !c.cloudOnly() {
-		out, err = c.store().run(ctx, "rolling-update cluster", c.apiFlags()...)
-		missed = failedWith(err, "error listing nodes in cluster")
-	}
-	if c.cloudOnly() || missed {
-		out, err = c.store().run(ctx, "rolling-update cluster", "--cloudonly")
-	}
-	if err != nil {
-		return nil, missed, err
-	}
-	stale, err = parseRoll(out)
-	return stale, missed, unrecognised("rolling-update cluster", err)
-}
+func (o rollOptions) insistsOnDrain() bool { return o.FailOnDrainError == nil || *o.FailOnDrainError }
 
 // rollOrder sorts those of the groups that m has and lets kops roll.
 func rollOrder(m *manifest, groups []string) []string {
@@ -92,81 +68,80 @@ func rollOrder(m *manifest, groups []string) []string {
 	return groups
 }
 
-// roll replaces the out-of-date machines of the chosen groups of m until the
-// cloud reports none. A new control plane can mark more, hence the rounds.
-func (c cluster) roll(ctx context.Context, m *manifest, chosen func(role) bool) error {
+// A roller replaces the stale machines of the groups that have a chosen role.
+type roller struct {
+	applier
+	chosen func(role) bool
+	// cloudOnly is set if machines are replaced without asking Kubernetes.
+	cloudOnly bool
+}
+
+// roll returns when the cloud reports no stale machine, and every promise is kept.
+func (a applier) roll(ctx context.Context, chosen func(role) bool) error {
+	r := roller{a, chosen, a.cloudOnly}
+	if r.cloudOnly && !a.in.RollingUpdate.CloudOnly && a.hasCA {
+		// The cluster may have come up since the plan.
+		works, _ := a.cluster().works(ctx)
+		r.cloudOnly = !works
+	}
+	whole, err := r.force(ctx)
+	if err != nil {
+		return err
+	}
+	// A new control plane can mark more machines, hence the rounds.
 	const rounds = 3
 	for round := 0; ; {
-		stale, missed, err := c.staleGroups(ctx)
+		stale, missed, err := r.cluster().staleGroups(ctx, r.cloudOnly)
 		if err != nil {
 			return err
 		}
-		groups := slices.DeleteFunc(rollOrder(m, slices.Collect(maps.Keys(stale))), func(name string) bool {
-			return !chosen(roleOf(m.groups[name]))
+		maps.Copy(stale, whole)
+		groups := slices.DeleteFunc(rollOrder(r.desired, slices.Collect(maps.Keys(stale))), func(name string) bool {
+			return !chosen(roleOf(r.desired.groups[name]))
 		})
 		switch {
 		case len(groups) == 0:
-			return nil
+			return r.checkPromises(ctx)
 		case round == rounds:
 			return fmt.Errorf("%s still had out-of-date machines after %d rolls; see `kops get instances`",
 				strings.Join(groups, ", "), rounds)
 		case missed:
-			c.progress("waiting for the Kubernetes API, to roll %s", groups[0])
-			if err := c.pause(ctx); err != nil {
+			r.progress("waiting for the Kubernetes API, to roll %s", groups[0])
+			if err := r.pause(ctx); err != nil {
 				return fmt.Errorf("waiting for the Kubernetes API, to roll %s "+
 					"(rollingUpdate.cloudOnly rolls without it): %w", groups[0], err)
 			}
 			continue
 		}
 		for _, name := range groups {
-			if err := c.rollGroup(ctx, name, stale[name]); err != nil {
-				return fmt.Errorf("rolling instance group %s: %w", name, err)
+			if err := r.rollGroup(ctx, name, stale[name], whole[name] > 0); err != nil {
+				return fmt.Errorf("rolling instance group %s (the next up goes on with it): %w", name, err)
 			}
 		}
-		round++
+		whole, round = nil, round+1
 	}
 }
 
-func (c cluster) rollGroup(ctx context.Context, name string, count int) error {
-	c.progress("rolling instance group %s (%d to replace)", name, count)
-	options := c.in.RollingUpdate
-	options.CloudOnly = c.cloudOnly()
-	_, err := c.store().run(ctx, "rolling-update cluster",
-		c.apiFlags(append(options.flags(), "--instance-group="+name, "--yes")...)...)
-	return err
-}
-
-func (p *planner) planRoll(ctx context.Context) error {
-	if p.stored == nil || !p.hasCA {
-		return nil
-	}
-	if !sameSSHKeys(p.stored.sshKeys, p.desired.sshKeys) {
-		for name := range p.stored.groups {
-			p.rolls[name] = "its machines' configuration changes"
+// rollGroup skips a drain only where the plan has shown that, or in a cluster that this
+// run has made.
+func (r roller) rollGroup(ctx context.Context, name string, count int, force bool) error {
+	options := r.in.RollingUpdate
+	options.CloudOnly = r.cloudOnly
+	if _, shown := r.rolls[name]; !shown && r.hasCA {
+		if r.cloudOnly {
+			return errors.New("it would be without a drain, which the plan did not show")
 		}
+		options.FailOnDrainError = nil
 	}
-	stale, _, err := p.cluster().staleGroups(ctx)
-	if err != nil {
+	flags := append(options.flags(), "--instance-group="+name, "--yes")
+	if force {
+		flags = append(flags, "--force")
+	} else if err := r.settle(name); err != nil {
 		return err
 	}
-	for name := range stale {
-		p.rolls[name] = "it has machines that are out of date"
+	r.progress("rolling instance group %s (%d to replace)", name, count)
+	if _, err := r.store().run(ctx, "rolling-update cluster", r.apiFlags(flags...)...); err != nil {
+		return err
 	}
-	if p.upgrade {
-		p.plan.Changes = append(p.plan.Changes, nodes.Change{
-			Path: "upgrade", Op: nodes.Run, Detail: "the control plane is updated and rolled before the workers",
-		})
-	}
-	for _, name := range rollOrder(p.desired, slices.Collect(maps.Keys(p.rolls))) {
-		p.plan.Changes = append(p.plan.Changes, p.rollChange(name))
-	}
-	return nil
-}
-
-func (p *planner) rollChange(group string) nodes.Change {
-	change := nodes.Change{Path: "roll " + group, Op: nodes.Run, Detail: p.rolls[group]}
-	if p.cluster().cloudOnly() {
-		change.Detail += "; they are replaced without a drain or validation"
-	}
-	return change
+	return r.settle(name)
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/proc"
 )
 
@@ -20,9 +21,14 @@ import (
 type store struct {
 	*node
 	url string
+	// env has more variables for kops, and watch sees each line of its result as it comes.
+	env   map[string]string
+	watch func(line string)
 }
 
-func (n *node) store() store { return store{n, n.in.StateStore} }
+func (n *node) store() store { return n.storeAt(n.in.StateStore) }
+
+func (n *node) storeAt(url string) store { return store{node: n, url: url} }
 
 // A failure is a run of kops that exited with an error.
 type failure struct {
@@ -57,12 +63,16 @@ func (st store) runWithLog(ctx context.Context, command string, flags ...string)
 	if nodeLog == nil {
 		nodeLog = io.Discard
 	}
+	var result io.Writer = &out
+	if st.watch != nil {
+		result = io.MultiWriter(&out, proc.Lines(st.watch))
+	}
 	// Without --name, kops would act on the current kubeconfig context.
 	args := slices.Concat(strings.Fields(command), flags, []string{"--name=" + st.in.Name})
 	_, _ = fmt.Fprintln(nodeLog, "$ kops", strings.Join(args, " "))
 	err = proc.Run(ctx, proc.Command{
 		Path: st.program, Args: args, Dir: st.scratch, Env: st.environ(), Lock: st.lock,
-		Stdout: &out,
+		Stdout: result,
 		Stderr: proc.Lines(func(line string) {
 			diagnostics.WriteString(line + "\n")
 			_, _ = fmt.Fprintln(nodeLog, line)
@@ -94,6 +104,7 @@ func (st store) environ() []string {
 		// If this is off, generating writes the machines' configuration at once.
 		env["KOPS_FEATURE_FLAGS"] = strings.TrimPrefix(flags+",+TerraformManagedFiles", ",")
 	}
+	maps.Copy(env, st.env)
 	return proc.Environ(env)
 }
 
@@ -103,6 +114,18 @@ func (st store) settings() map[string]string {
 	env := map[string]string{}
 	maps.Copy(env, st.in.Env)
 	env["KOPS_STATE_STORE"] = st.url
+	// Neither kops nor its credential plugin runs in the directory that a relative path starts at.
+	for _, name := range []string{
+		"AWS_CA_BUNDLE", "AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE",
+		"AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_FEDERATED_TOKEN_FILE", "CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS",
+		"OPENSTACK_CREDENTIAL_FILE", "OS_CACERT", "OS_CLIENT_CONFIG_FILE", "SCW_CONFIG_PATH", "SSL_CERT_FILE",
+	} {
+		if own, set := env[name]; own != "" {
+			env[name] = localfs.ResolveHome(st.req.Dir, own)
+		} else if ambient := os.Getenv(name); !set && ambient != "" && !filepath.IsAbs(ambient) {
+			env[name], _ = filepath.Abs(ambient) // Without a working directory it names nothing anyway.
+		}
+	}
 	return env
 }
 
@@ -114,12 +137,19 @@ func (n *node) apiFlags(flags ...string) []string {
 	return flags
 }
 
+var aboutVersions = regexp.MustCompile(`upgrade is required|kops version older than last used`)
+
 // update runs `kops update cluster`. kops's own guard against version skew is
 // off: it makes the result depend on whether the API happens to answer, and an
 // upgrade is staged here anyway.
 func (st store) update(ctx context.Context, flags ...string) (stdout, log string, err error) {
-	return st.runWithLog(ctx, "update cluster",
+	stdout, log, err = st.runWithLog(ctx, "update cluster",
 		append(flags, "--create-kube-config=false", "--ignore-kubelet-version-skew")...)
+	// An error such as "kops upgrade is required" is explained only in the result.
+	if f, failed := errors.AsType[*failure](err); failed && aboutVersions.MatchString(f.reason) {
+		f.reason += ": " + strings.Join(parseAdvice(stdout), "; ")
+	}
+	return stdout, log, err
 }
 
 // read returns the cluster's objects without its SSH keys, or nil if the store
@@ -167,6 +197,10 @@ func (st store) previewDeletion(ctx context.Context) ([]cloudResource, error) {
 
 // replace stores objects, whether or not they exist.
 func (st store) replace(ctx context.Context, objects []object) error {
+	return st.submit(ctx, objects, "replace", "--force")
+}
+
+func (st store) submit(ctx context.Context, objects []object, command string, flags ...string) error {
 	if len(objects) == 0 {
 		return nil
 	}
@@ -174,10 +208,16 @@ func (st store) replace(ctx context.Context, objects []object) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(st.scratch, "manifest.yaml"), []byte(text), 0o600); err != nil {
+	return st.runOnFile(ctx, text, command, flags...)
+}
+
+// runOnFile hands kops a text, which may be secret.
+func (st store) runOnFile(ctx context.Context, text, command string, flags ...string) error {
+	const name = "input.yaml"
+	if err := os.WriteFile(filepath.Join(st.scratch, name), []byte(text), 0o600); err != nil {
 		return err
 	}
-	_, err = st.run(ctx, "replace", "--force", "--filename=manifest.yaml")
+	_, err := st.run(ctx, command, append(flags, "--filename="+name)...)
 	return err
 }
 
@@ -186,7 +226,7 @@ func unrecognised(command string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("the output of kops %s is not recognised: %w; orchestrate is tested with kops 1.37", command, err)
+	return fmt.Errorf("the output of kops %s is not recognised: %w; %s", command, err, supportedReleases)
 }
 
 func (st store) mustRead(ctx context.Context) (*manifest, error) {

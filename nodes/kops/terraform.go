@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/tf"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -25,21 +24,21 @@ const readOnly = "--lifecycle-overrides=Keypair=ExistsAndWarnIfChanges,Secret=Ex
 // errNeedsKeys means that there is no Terraform to plan until kops has written.
 var errNeedsKeys = errors.New("kops has to issue keys first")
 
-// generateTerraform returns the files that kops generates for the stored spec.
-func (st store) generateTerraform(ctx context.Context, flags ...string) (map[string][]byte, error) {
+// generateTerraform returns the files that kops generates for the stored spec, and its advice.
+func (st store) generateTerraform(ctx context.Context, flags ...string) (files map[string][]byte, advice []string, err error) {
 	dir, err := os.MkdirTemp(st.scratch, "generated-")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	_, log, err := st.update(ctx, append(flags, "--target=terraform", "--out="+dir)...)
+	out, log, err := st.update(ctx, append(flags, "--target=terraform", "--out="+dir)...)
 	if strings.Contains(log, "ExistsAndWarnIfChanges and object was not found") && ctx.Err() == nil {
-		return nil, errNeedsKeys
+		return nil, nil, errNeedsKeys
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	files, err := readGenerated(dir)
-	return files, unrecognised("update cluster", err)
+	files, err = readGenerated(dir)
+	return files, parseAdvice(out), unrecognised("update cluster", err)
 }
 
 // module joins the overlay and the generated files.
@@ -80,7 +79,9 @@ func (p *planner) planTerraform(ctx context.Context, scratch store) error {
 	var generated map[string][]byte
 	err := errNeedsKeys
 	if p.hasCA {
-		generated, err = scratch.generateTerraform(ctx, readOnly)
+		var advice []string
+		generated, advice, err = scratch.generateTerraform(ctx, readOnly)
+		p.passOn(advice)
 	}
 	switch {
 	case errors.Is(err, errNeedsKeys) && p.plan.Adopt:
@@ -88,7 +89,7 @@ func (p *planner) planTerraform(ctx context.Context, scratch store) error {
 			"the stored cluster lacks keys for this spec, so its Terraform state cannot be checked; "+
 				"apply the cluster with kops and Terraform once, and adopt it unchanged")
 	case errors.Is(err, errNeedsKeys):
-		p.update, p.memo.IDs = true, nil
+		p.update, p.movesAPI, p.memo.IDs = true, true, nil
 		p.plan.Changes = append(p.plan.Changes, nodes.Change{
 			Path: "terraform", Op: nodes.Run,
 			Detail: "planned once kops has issued new keys; it stops before destroying anything",
@@ -135,8 +136,7 @@ var controlPlaneAddress = regexp.MustCompile(`^aws_autoscaling_group\.[\w-]+-mas
 // this one's files would destroy.
 func (in inputs) checkStateNotShared(found *tf.Plan) error {
 	for _, change := range found.Changes {
-		ours := strings.HasSuffix(change.Path, "-masters-"+hyphenate(in.Name))
-		if change.Destructive && controlPlaneAddress.MatchString(change.Path) && !ours {
+		if change.Destructive && in.isAnotherCluster(change.Path) {
 			return nodes.Refuse(nodes.Path{"terraform"},
 				"the Terraform state holds another cluster, and applying would destroy it (%s); "+
 					"give %s a state of its own, with terraform.backendConfig or terraform.workspace",
@@ -144,6 +144,10 @@ func (in inputs) checkStateNotShared(found *tf.Plan) error {
 		}
 	}
 	return nil
+}
+
+func (in inputs) isAnotherCluster(address string) bool {
+	return controlPlaneAddress.MatchString(address) && !strings.HasSuffix(address, "-masters-"+hyphenate(in.Name))
 }
 
 func (p *planner) addTerraformChanges(found *tf.Plan) {
@@ -156,21 +160,21 @@ func (p *planner) addTerraformChanges(found *tf.Plan) {
 		if change.Destructive {
 			p.approved = append(p.approved, exactAddress(change))
 		}
+		var fields []string
+		for _, field := range change.Fields {
+			fields = append(fields, field.Path)
+		}
 		// These hold the spec and user data, which are long, encoded and may be secret.
 		if isTemplate(kind) || isObject(kind) {
-			var names []string
-			for _, field := range change.Fields {
-				names = append(names, field.Path)
-			}
 			if change.Fields = nil; change.Op == nodes.Modify {
-				change.Detail = strings.Join(names, ", ")
+				change.Detail = strings.Join(fields, ", ")
 			}
 		}
 		change.Secret = change.Secret || hasSecrets(p.req.Inputs)
-		p.addResource(change, kind, name)
+		p.addResource(change, kind, name, fields)
 	}
 	if found.Changed && len(p.plan.Changes) == 0 {
-		p.addResource(nodes.Change{Path: "terraform", Op: nodes.Run, Detail: "its state is brought up to date"}, "", "")
+		p.addResource(nodes.Change{Path: "terraform", Op: nodes.Run, Detail: "its state is brought up to date"}, "", "", nil)
 	}
 }
 
@@ -209,62 +213,4 @@ func (p *planner) planOutDir(generated map[string][]byte) error {
 		})
 	}
 	return err
-}
-
-// applyTerraform generates from the real store and applies. kops may have learnt
-// something since the plan, so whatever would now be destroyed is checked again.
-func (a applier) applyTerraform(ctx context.Context, controlPlaneOnly bool) (err error) {
-	if a.generated, err = a.store().generateTerraform(ctx); err != nil {
-		return err
-	}
-	var options tf.PlanOptions
-	if controlPlaneOnly {
-		if options.Targets, err = controlPlaneTargets(a.desired, a.generated[generatedName]); err != nil {
-			return err
-		}
-	}
-	module := a.module(a.overlay, a.generated)
-	found, err := module.Plan(ctx, options)
-	if err != nil {
-		return err
-	}
-	if err := a.in.checkStateNotShared(found); err != nil {
-		return err
-	}
-	for _, change := range found.Changes {
-		if a.in.destroys(change) && !slices.Contains(a.approved, exactAddress(change)) {
-			return fmt.Errorf("it turns out that Terraform would destroy %s, which the plan did not show; "+
-				"run up again to review that", change.Path)
-		}
-	}
-	module.Record = found.Record
-	if err := module.Save(found.Record); err != nil {
-		return err
-	}
-	outputs, err := module.Apply(ctx, found)
-	a.overlayValues, *a.claims = a.pickOverlayValues(outputs), data.Union(*a.claims, found.Claims)
-	return err
-}
-
-var resourceBlock = regexp.MustCompile(`(?m)^resource "(\w+)" "([\w-]+)" \{$`)
-
-// controlPlaneTargets lists the control plane's groups, IAM policies, and every
-// file in the store but the workers' configuration. kops's documented list has
-// only the groups, whose new machines would then start the old version.
-func controlPlaneTargets(m *manifest, main []byte) ([]string, error) {
-	var targets []string
-	found := false
-	for _, block := range resourceBlock.FindAllSubmatch(main, -1) {
-		kind, name := string(block[1]), string(block[2])
-		group, isConfig := strings.CutPrefix(name, "nodeupconfig-")
-		ours := roleOf(m.groups[m.groupOf(group)]).servesAPI()
-		found = found || ours && !isObject(kind)
-		if ours || isObject(kind) && !isConfig || kind == "aws_iam_role_policy" {
-			targets = append(targets, kind+"."+name)
-		}
-	}
-	if !found {
-		return nil, unrecognised("update cluster", errors.New("no resource is named after a control-plane group"))
-	}
-	return targets, nil
 }

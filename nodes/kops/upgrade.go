@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/orchestrate/orchestrate/internal/data"
@@ -19,7 +17,7 @@ import (
 // the version that it runs, since the store has the new one from the first step.
 func (p *planner) planUpgrade(ctx context.Context) error {
 	target := p.desired.version()
-	if !p.hasCA || p.memo.Stage == creating || target == p.stored.version() && target == p.memo.Kubernetes {
+	if !p.hasCA || p.memo.Stage == creating && !p.works || target == p.stored.version() && target == p.memo.Kubernetes {
 		return nil
 	}
 	versions, err := p.cluster().controlPlaneVersions(ctx)
@@ -42,6 +40,18 @@ func (p *planner) planUpgrade(ctx context.Context) error {
 	return nil
 }
 
+// firstRoles names the roles that are upgraded first, for kops's command line. Not every
+// release knows those of a split control plane, so they are named only where they are used.
+func firstRoles(m *manifest) []string {
+	roles := []string{"apiserver", "control-plane"}
+	for _, group := range m.groups {
+		if name := strings.ToLower(text(group, "spec", "role")); slices.Contains(splitRoles(), name) {
+			roles = append(roles, name)
+		}
+	}
+	return data.Union(roles)
+}
+
 // checkSkew says why Kubernetes cannot go from one version to another, or "".
 func checkSkew(from, to string) string {
 	old, errOld := version.ParseGeneric(from)
@@ -59,19 +69,12 @@ func checkSkew(from, to string) string {
 }
 
 func (c cluster) controlPlaneVersions(ctx context.Context) ([]string, error) {
-	client, err := c.kubeconfig().client()
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
-	defer cancel()
-	found, err := client.CoreV1().Nodes().List(ctx,
-		metav1.ListOptions{LabelSelector: "node-role.kubernetes.io/control-plane"})
+	found, err := c.nodes(ctx, controlPlaneLabel)
 	if err != nil {
 		return nil, err
 	}
 	var versions []string
-	for _, node := range found.Items {
+	for _, node := range found {
 		versions = append(versions, strings.TrimPrefix(node.Status.NodeInfo.KubeletVersion, "v"))
 	}
 	return slices.DeleteFunc(data.Union(versions), func(v string) bool { return v == "" }), nil

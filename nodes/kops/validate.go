@@ -59,13 +59,17 @@ func (driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration
 	c.checkOptions()
 	c.errs = append(c.errs, awsenv.CheckProfile(req.Inputs, nodes.Path{"env"}))
 
-	declaration := nodes.Declaration{Outputs: outputNames()}
+	declaration := nodes.Declaration{Outputs: data.Union(outputNames(), addressOutputs()), Reruns: true}
 	if req.Inputs.IsKnown("name") && req.Inputs.IsKnown("stateStore") {
 		declaration.Claims = []string{in.claim()}
 	}
 	want, err := readPatch(req, in)
 	c.errs = append(c.errs, err)
-	declaration.Digest = data.Digest([]string{want.fileText, want.sshKey})
+	files := []string{want.fileText, want.sshKey}
+	for _, name := range slices.Sorted(maps.Keys(want.secrets)) {
+		files = append(files, want.secrets[name])
+	}
+	declaration.Digest = data.Digest(files)
 	if in.Target == targetTerraform {
 		c.errs = append(c.errs, validateOverlay(req, in, &declaration))
 	}
@@ -89,6 +93,10 @@ func (c *checker) checkArguments() {
 			c.refuse(field, "%s is secret, but would be on kops's command line; %s",
 				field, cmp.Or(advice[field[0]], "give it a value that is not"))
 		}
+	}
+	if c.UpdateImages && c.values.IsSecret("spec", "kubernetesVersion") {
+		c.refuse(nodes.Path{"updateImages"}, "spec.kubernetesVersion is secret, but would be on kops's command line; "+
+			"give it a value that is not")
 	}
 	groups := nodes.Path{"instanceGroups"}
 	if slices.ContainsFunc(c.values.Secret, func(secret nodes.Path) bool { return secret.Covers(groups) }) {

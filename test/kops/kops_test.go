@@ -7,6 +7,7 @@ import (
 	"crypto/rsa"
 	"fmt"
 	"io"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,10 +38,13 @@ func TestOffline(t *testing.T) {
 }
 
 // The Terraform target takes longest, so it comes first.
-func TestTerraformTarget(t *testing.T) { run(t, "testdata/lifecycle", "terraform") }
-func TestDirectTarget(t *testing.T)    { run(t, "testdata/lifecycle", "direct") }
-func TestIdentity(t *testing.T)        { run(t, "testdata/identity", "direct") }
-func TestPlanning(t *testing.T)        { run(t, "testdata/plan", "direct") }
+func TestTerraformTarget(t *testing.T)   { run(t, "testdata/lifecycle", "terraform") }
+func TestDirectTarget(t *testing.T)      { run(t, "testdata/lifecycle", "direct") }
+func TestDayTwoOnTerraform(t *testing.T) { run(t, "testdata/daytwo", "terraform") }
+func TestDayTwo(t *testing.T)            { run(t, "testdata/daytwo", "direct") }
+func TestOwnCNI(t *testing.T)            { run(t, "testdata/cni", "direct") }
+func TestIdentity(t *testing.T)          { run(t, "testdata/identity", "direct") }
+func TestPlanning(t *testing.T)          { run(t, "testdata/plan", "direct") }
 
 // run gives each script an account with an empty, versioned bucket, and fails it
 // if a program asks for a host outside loopback.
@@ -90,6 +94,11 @@ func run(t *testing.T, dir, target string) {
 //	aws journal     which machines have joined and left
 //	aws versions    every write to the bucket, even of the same bytes
 //	aws read FILE   a file of the cluster's state
+//
+// Two more forms act as somebody else would:
+//
+//	aws call SERVICE ACTION NAME=VALUE...   one request, whose answer is printed
+//	aws edit FILE OLD NEW                   a change to a file of the cluster's state
 func inspect(t *testing.T, ts *testscript.TestScript, args []string) {
 	account, _ := ts.Value("account").(*aws.Account)
 	var lines []string
@@ -99,8 +108,25 @@ func inspect(t *testing.T, ts *testscript.TestScript, args []string) {
 		content, err := account.ReadState(t.Context(), cluster, args[1])
 		ts.Check(err)
 		lines = []string{string(content)}
+	case len(args) == 4 && args[0] == "edit":
+		content, err := account.ReadState(t.Context(), cluster, args[1])
+		ts.Check(err)
+		_, err = account.S3().PutObject(t.Context(), &s3.PutObjectInput{
+			Bucket: new(bucket), Key: new(cluster + "/" + args[1]),
+			Body: strings.NewReader(strings.ReplaceAll(string(content), args[2], args[3])),
+		})
+		ts.Check(err)
+	case len(args) >= 3 && args[0] == "call":
+		parameters := url.Values{}
+		for _, pair := range args[3:] {
+			name, value, _ := strings.Cut(pair, "=")
+			parameters.Set(name, value)
+		}
+		answer, err := account.Call(t.Context(), args[1], args[2], parameters)
+		ts.Check(err)
+		lines = []string{string(answer)}
 	case len(args) != 1:
-		ts.Fatalf("usage: aws resources | machines | journal | versions | read FILE")
+		ts.Fatalf("usage: aws resources | machines | journal | versions | read … | call … | edit …")
 	case args[0] == "resources":
 		lines, err = account.Resources(t.Context())
 	case args[0] == "journal":

@@ -86,6 +86,7 @@ func newDynamicField(v *analysis.Vertex, path nodes.Path, node *analysis.Vertex)
 func isCommon(name string) bool {
 	return slices.Contains([]string{
 		"kind", "outputs", "dependsOn", "timeout", "checks", "soak", "group", "protect", "onDelete", "movedFrom",
+		"completes",
 	}, name)
 }
 

@@ -15,10 +15,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 )
 
-// call makes one request without the service's SDK, whose EC2 part alone takes
+// Call makes one request without the service's SDK, whose EC2 part alone takes
 // minutes to compile. moto picks the service by the signature's scope. An action
 // with a dot in it belongs to a JSON API.
-func (a *Account) call(ctx context.Context, service, action string, parameters url.Values) ([]byte, error) {
+func (a *Account) Call(ctx context.Context, service, action string, parameters url.Values) ([]byte, error) {
 	versions := map[string]string{"ec2": "2016-11-15", "elasticloadbalancing": "2015-12-01", "autoscaling": "2011-01-01", "iam": "2010-05-08"}
 	body, contentType := "{}", "application/x-amz-json-1.1"
 	if !strings.Contains(action, ".") {
@@ -86,7 +86,7 @@ func (m Machine) tag(key string) string {
 
 // Machines returns a cluster's running instances, by group.
 func (a *Account) Machines(ctx context.Context, cluster string) ([]Machine, error) {
-	answer, err := a.call(ctx, "ec2", "DescribeInstances", filter("instance-state-name", "running"))
+	answer, err := a.Call(ctx, "ec2", "DescribeInstances", filter("instance-state-name", "running"))
 	if err != nil {
 		return nil, err
 	}
@@ -127,7 +127,7 @@ func (a *Account) Resources(ctx context.Context) ([]string, error) {
 		{"event-rule", "events", "AWSEvents.ListRules", "Name", nil},
 		{"queue", "sqs", "AmazonSQS.ListQueues", "QueueUrls", nil},
 	} {
-		answer, err := a.call(ctx, kind.service, kind.action, kind.parameters)
+		answer, err := a.Call(ctx, kind.service, kind.action, kind.parameters)
 		if err != nil {
 			return nil, err
 		}

@@ -18,6 +18,7 @@ from typing import Any
 from moto.autoscaling import models as autoscaling
 from moto.autoscaling.exceptions import ValidationError
 from moto.core.responses import ActionResult
+from moto.ec2.exceptions import DependencyViolationError
 from moto.ec2.models import dhcp_options, instances, launch_templates, subnets
 from moto.ec2.responses import key_pairs as key_api
 from moto.ec2.responses import reserved_instances as offering_api
@@ -184,6 +185,16 @@ def subnet_takes_its_routes_along(stock: Method, backend: Any, subnet_id: str) -
             if member == subnet_id:
                 del table.associations[association]
     return deleted
+
+
+@corrects(subnets.SubnetBackend, "delete_subnet")
+def balancer_holds_its_subnets(stock: Method, backend: Any, subnet_id: str) -> Any:
+    """AWS refuses while a load balancer has a network interface there."""
+    balancers = elbv2.elbv2_backends[backend.account_id][backend.region_name]
+    for balancer in balancers.load_balancers.values():
+        if any(subnet.id == subnet_id for subnet in balancer.subnets):
+            raise DependencyViolationError(f"The subnet '{subnet_id}' has dependencies")
+    return stock(backend, subnet_id)
 
 
 @corrects(dhcp_options.DHCPOptionsSetBackend, "delete_dhcp_options_set")

@@ -25,11 +25,12 @@ type standIn struct {
 	account  *Account
 	name     string
 	balancer net.Listener
-	// cluster and client are nil while there are no machines. They and joined
-	// belong to run.
+	// cluster and client are nil while there are no machines. They, joined and
+	// addons belong to run.
 	cluster *sandbox.Cluster
 	client  kubernetes.Interface
 	joined  map[string]Machine
+	addons  addons
 
 	mu sync.Mutex
 	// apiServer is where the balancer leads, or empty.
@@ -57,7 +58,8 @@ func (a *Account) standInFor(name string) (*standIn, error) {
 }
 
 // Journal returns what has happened to a cluster's machines, in order: lines
-// such as "joined workers 1.34.3" and "left workers with 0 pods", and errors.
+// such as "joined workers 1.34.3", "left workers with 0 pods" and, for a changed
+// add-on, "applied coredns.addons.k8s.io", and errors.
 func (a *Account) Journal(cluster string) []string {
 	a.mu.Lock()
 	s := a.standIns[cluster]
@@ -148,7 +150,7 @@ func (s *standIn) follow(ctx context.Context) error {
 		return err
 	}
 	s.leadTo(strings.TrimPrefix(s.cluster.Host(), "https://"))
-	return nil
+	return s.syncAddons(ctx)
 }
 
 func (s *standIn) boot(ctx context.Context) error {
@@ -175,7 +177,7 @@ func (s *standIn) boot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.joined = map[string]Machine{}
+	s.joined, s.addons = map[string]Machine{}, addons{}
 	s.client, err = kubernetes.NewForConfig(s.cluster.Config())
 	return err
 }
