@@ -26,7 +26,7 @@ func (f *planFlags) register(a *app, cmd *cobra.Command) {
 	flags.BoolVar(&f.options.Prune, "prune", false, "delete nodes that have left the file, and allow whole nodes to be replaced")
 	registerAllowDestroy(cmd, &f.options.AllowDestroy)
 	flags.BoolVar(&f.refresh, "refresh", true, "compare with live objects; if false, trust state for nodes whose inputs and source are unchanged")
-	flags.StringArrayVar(&f.options.Rerun, "rerun", nil, "do again what has not changed, in `NODE[:WHAT]`; WHAT is a Terraform address to replace, or a Job (repeatable)")
+	flags.StringArrayVar(&f.options.Rerun, "rerun", nil, "do again what has not changed, in `NODE[:WHAT]`; WHAT is a Terraform address to replace, a Job, a kops group to roll or a KUDO plan (repeatable)")
 	registerParallel(cmd, &f.options.Parallel)
 	a.registerVerbose(cmd)
 	cmd.MarkFlagsMutuallyExclusive("only", "target")

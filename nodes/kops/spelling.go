@@ -63,8 +63,7 @@ func (c composer) checkSpelling(ctx context.Context, composed *manifest) error {
 				c.notes = append(c.notes, fmt.Sprintf(
 					"kops does not store %s of %s as written: it is retired, or has another spelling", path, describe(group)))
 			default:
-				errs = append(errs, c.patch.refuse(group, path, "kops has no field %s in %s%s; correct or remove it",
-					path, describe(group), suggest.DidYouMean(path[len(path)-1], siblings)))
+				errs = append(errs, c.unknownField(group, path, siblings))
 			}
 		})
 	}
@@ -73,6 +72,18 @@ func (c composer) checkSpelling(ctx context.Context, composed *manifest) error {
 		check(name, c.groupPatches[name], printed.groups[name])
 	}
 	return errors.Join(errs...)
+}
+
+// unknownField refuses a field of the environment's. One of a manifest's gets a warning,
+// because kops takes that manifest, and clusters run from many such.
+func (c composer) unknownField(group string, path nodes.Path, siblings []string) error {
+	err := c.patch.refuse(group, path, "kops has no field %s in %s%s; correct or remove it",
+		path, describe(group), suggest.DidYouMean(path[len(path)-1], siblings))
+	if _, inEnvironment := field(c.patch.values, group, path); inEnvironment || c.patch.file == nil {
+		return err
+	}
+	c.warnings = append(c.warnings, err.Error())
+	return nil
 }
 
 // reprint has kops read a manifest and print it, without judging it.
