@@ -133,7 +133,7 @@ var (
 func (p *planner) addResource(change nodes.Change, kind, name string, fields []string) {
 	p.plan.Changes = append(p.plan.Changes, change)
 	p.update, p.adds = true, p.adds || change.Op == nodes.Add
-	isFile := kind == "ManagedFile" || isObject(kind)
+	isFile := kind == "ManagedFile" || kind == "AddonManifest" || isObject(kind)
 	// Terraform changes a template's own tags without making a new version of it.
 	onlyTags := len(fields) > 0 && !slices.ContainsFunc(fields, func(field string) bool {
 		return !ownTags.MatchString(field)
