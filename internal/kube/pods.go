@@ -5,23 +5,15 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const (
-	explainTimeout = 5 * time.Second
-	podsExplained  = 10
-)
+const podsExplained = 10
 
-// ExplainPods says, one line each, why the pods that a label selector matches
-// are not ready. It is meant for an error after a timeout, so it works although
-// the context has ended, and returns nothing if it cannot look.
-func (c *Cluster) ExplainPods(ctx context.Context, namespace, selector string) []string {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), explainTimeout)
-	defer cancel()
+// explainPods says why the pods that a label selector matches are not ready.
+func (c *Cluster) explainPods(ctx context.Context, namespace, selector string) []Reason {
 	pods, err := c.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 	if err != nil {
 		return nil
@@ -30,53 +22,82 @@ func (c *Cluster) ExplainPods(ctx context.Context, namespace, selector string) [
 		return pod.Status.Phase == corev1.PodSucceeded || podCondition(&pod, corev1.PodReady).Status == corev1.ConditionTrue
 	})
 	slices.SortFunc(unready, func(a, b corev1.Pod) int { return strings.Compare(a.Name, b.Name) })
-	var lines []string
+	var reasons []Reason
 	for i := range unready {
 		if i == podsExplained {
-			return append(lines, fmt.Sprintf("and %d more pods", len(unready)-i))
+			return append(reasons, Reason{fmt.Sprintf("and %d more pods", len(unready)-i), true})
 		}
-		lines = append(lines, fmt.Sprintf("pod %s: %s", unready[i].Name, c.whyNotReady(ctx, &unready[i])))
+		reasons = append(reasons, c.explainPod(ctx, &unready[i]))
 	}
-	return lines
+	return reasons
 }
 
-func (c *Cluster) whyNotReady(ctx context.Context, pod *corev1.Pod) string {
-	if pod.DeletionTimestamp != nil {
-		return "terminating"
+func (c *Cluster) explainPod(ctx context.Context, pod *corev1.Pod) Reason {
+	reason := c.whyNotReady(ctx, pod)
+	// Of a volume or a network that cannot be set up, a kubelet tells only in events.
+	if reason.Routine && pod.Status.Phase == corev1.PodPending && pod.Spec.NodeName != "" {
+		byKubelet := func(event corev1.Event) bool { return event.Reason != "FailedScheduling" }
+		if event := c.latestEvent(ctx, pod.Namespace, "type=Warning,involvedObject.uid="+string(pod.UID), byKubelet); event != nil {
+			reason = Reason{Text: joinWords(reason.Text, event.Reason, event.Message)}
+		}
 	}
-	if why := containerTrouble(pod); why != "" {
-		return why
+	reason.Text = joinWords("pod "+pod.Name, reason.Text)
+	return reason
+}
+
+func (c *Cluster) whyNotReady(ctx context.Context, pod *corev1.Pod) Reason {
+	if pod.DeletionTimestamp != nil {
+		return Reason{"terminating", true}
+	}
+	if reason := containerTrouble(pod); reason.Text != "" {
+		return reason
 	}
 	scheduled := podCondition(pod, corev1.PodScheduled)
 	if claim := c.unboundClaim(ctx, pod); claim != "" {
 		// A claim that waits for its first consumer is unbound because the pod
 		// is unschedulable, and not the other way round, so give both.
-		return joinWords("pending", "volume claim "+claim+" is unbound", scheduled.Message)
+		return Reason{Text: joinWords("pending", "volume claim "+claim+" is unbound", scheduled.Message)}
 	}
 	if scheduled.Status == corev1.ConditionFalse {
-		return joinWords("pending", scheduled.Reason, scheduled.Message)
+		return Reason{Text: joinWords("pending", scheduled.Reason, scheduled.Message)}
 	}
 	if pod.Status.Phase == corev1.PodRunning {
-		return joinWords("running but not ready", podCondition(pod, corev1.PodReady).Message)
+		return Reason{joinWords("running but not ready", podCondition(pod, corev1.PodReady).Message), true}
 	}
-	return joinWords(strings.ToLower(string(pod.Status.Phase)), pod.Status.Reason, pod.Status.Message)
+	phase := strings.ToLower(string(pod.Status.Phase))
+	return Reason{joinWords(phase, pod.Status.Reason, pod.Status.Message), pod.Status.Phase == corev1.PodPending}
 }
 
-func containerTrouble(pod *corev1.Pod) string {
+// containerTrouble prefers a container that is in trouble to one that is only being made.
+func containerTrouble(pod *corev1.Pod) (creating Reason) {
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		waiting, ended := container.State.Waiting, container.State.Terminated
 		switch {
 		case waiting != nil && waiting.Reason != "PodInitializing":
 			why := joinWords("container "+container.Name, waiting.Reason, waiting.Message)
 			if last := container.LastTerminationState.Terminated; last != nil {
-				why += fmt.Sprintf(" (last exit code %d, %d restarts)", last.ExitCode, container.RestartCount)
+				exit := fmt.Sprintf("last exit code %d, %d restarts", last.ExitCode, container.RestartCount)
+				why += " (" + joinWords(exit, last.Reason, lastLine(last.Message)) + ")"
 			}
-			return why
+			if waiting.Reason != "ContainerCreating" {
+				return Reason{Text: why}
+			}
+			if creating.Text == "" {
+				creating = Reason{why, true}
+			}
 		case ended != nil && ended.ExitCode != 0:
-			return joinWords(fmt.Sprintf("container %s exited with code %d", container.Name, ended.ExitCode), ended.Reason)
+			exit := fmt.Sprintf("container %s exited with code %d", container.Name, ended.ExitCode)
+			return Reason{Text: joinWords(exit, ended.Reason, lastLine(ended.Message))}
 		}
 	}
-	return ""
+	return creating
+}
+
+// lastLine shortens a termination message. That is the runtime's account of why a
+// container could not start, or the end of its log if its author asked for that.
+func lastLine(message string) string {
+	message = strings.TrimSpace(message)
+	return message[strings.LastIndex(message, "\n")+1:]
 }
 
 func (c *Cluster) unboundClaim(ctx context.Context, pod *corev1.Pod) string {

@@ -36,10 +36,18 @@ type Watch struct {
 // ends, the error. An error from look ends the wait unless it is transient, so
 // a wait outlasts a restart of the API server.
 func (c *Cluster) Wait(ctx context.Context, req *nodes.Request, watches []Watch, look func(context.Context) (pending string, err error)) error {
+	return c.WaitForPods(ctx, req, watches, nil, look)
+}
+
+// WaitForPods is Wait for something that needs pods. Once it has lasted a while, its
+// progress says what holds them up, so that nobody has to sit out the timeout to learn it.
+func (c *Cluster) WaitForPods(
+	ctx context.Context, req *nodes.Request, watches []Watch, explain Explainer, look func(context.Context) (pending string, err error),
+) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	changed := make(chan struct{}, 1)
-	last := "the cluster"
+	last, shown, trouble := "the cluster", "the cluster", troubleWatch{explain: explain, asked: time.Now()}
 	for first := true; ; first = false {
 		began := time.Now()
 		pending, err := look(ctx)
@@ -53,9 +61,12 @@ func (c *Cluster) Wait(ctx context.Context, req *nodes.Request, watches []Watch,
 		case err != nil:
 			return err
 		}
-		if pending != last {
+		if last = pending; err == nil {
+			pending = joinWords(pending, trouble.current(ctx))
+		}
+		if pending != shown && ctx.Err() == nil {
 			progress(req, "waiting for "+pending)
-			last = pending
+			shown = pending
 		}
 		if first {
 			for _, w := range watches {

@@ -1,12 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,47 +17,79 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/watch"
 )
 
-// ExplainWorkload says why an object's pods are not ready, and why some cannot be made,
-// as under a quota or Pod Security. It is like ExplainPods.
-func (c *Cluster) ExplainWorkload(ctx context.Context, live *unstructured.Unstructured) []string {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), explainTimeout)
-	defer cancel()
+// ExplainWorkload says why some of an object's pods cannot be made, as under a quota or
+// Pod Security, and why others are not ready.
+func (c *Cluster) ExplainWorkload(ctx context.Context, live *unstructured.Unstructured) []Reason {
 	var pod corev1.Pod
 	if RefOf(live).Is("", "Pod") && runtime.DefaultUnstructuredConverter.FromUnstructured(live.Object, &pod) == nil {
-		return []string{fmt.Sprintf("pod %s: %s", pod.Name, c.whyNotReady(ctx, &pod))}
+		return []Reason{c.explainPod(ctx, &pod)}
 	}
 	fields, _, _ := unstructured.NestedMap(live.Object, "spec", "selector")
 	var selector metav1.LabelSelector
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &selector) != nil || selector.Size() == 0 {
 		return nil
 	}
-	lines := c.ExplainPods(ctx, live.GetNamespace(), metav1.FormatLabelSelector(&selector))
-	refused := c.latestEvent(ctx, live.GetNamespace(), "FailedCreate", func(about corev1.ObjectReference) bool {
-		// A Deployment's pods are made by its ReplicaSet, whose name has one more word.
-		hash, below := strings.CutPrefix(about.Name, live.GetName()+"-")
-		return about.UID == live.GetUID() ||
-			live.GetKind() == "Deployment" && about.Kind == "ReplicaSet" && below && !strings.Contains(hash, "-")
-	})
-	if refused != nil {
-		lines = append(lines, fmt.Sprintf("%s could not make a pod: %s", RefOf(live), refused.Message))
-	}
-	return lines
+	return append(c.explainUnmade(ctx, live), c.explainPods(ctx, live.GetNamespace(), metav1.FormatLabelSelector(&selector))...)
 }
 
-// latestEvent is nil if there is none, or if events cannot be read.
-func (c *Cluster) latestEvent(ctx context.Context, namespace, reason string, about func(corev1.ObjectReference) bool) *corev1.Event {
-	list, err := c.Typed.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: "reason=" + reason})
+// ExplainLabelled is ExplainWorkload for all the workloads and pods that a label selector matches.
+func (c *Cluster) ExplainLabelled(ctx context.Context, namespace, selector string) []Reason {
+	var reasons []Reason
+	apps, batch := appsv1.SchemeGroupVersion, batchv1.SchemeGroupVersion
+	for _, resource := range []schema.GroupVersionResource{
+		apps.WithResource("statefulsets"), apps.WithResource("deployments"), apps.WithResource("daemonsets"), batch.WithResource("jobs"),
+	} {
+		workloads, err := c.Dynamic.Resource(resource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+		if err != nil {
+			continue
+		}
+		for _, workload := range workloads.Items {
+			reasons = append(reasons, c.explainUnmade(ctx, &workload)...)
+		}
+	}
+	return append(reasons, c.explainPods(ctx, namespace, selector)...)
+}
+
+// explainUnmade reports a workload whose latest attempt to make a pod has failed.
+func (c *Cluster) explainUnmade(ctx context.Context, live *unstructured.Unstructured) []Reason {
+	byDeployment := live.GetKind() == "Deployment"
+	selector := "involvedObject.uid=" + string(live.GetUID())
+	if byDeployment {
+		selector = "involvedObject.kind=ReplicaSet"
+	}
+	latest := c.latestEvent(ctx, live.GetNamespace(), selector, func(event corev1.Event) bool {
+		// A Deployment's pods are made by its ReplicaSet, whose name has one more word.
+		hash, below := strings.CutPrefix(event.InvolvedObject.Name, live.GetName()+"-")
+		return (event.Reason == "FailedCreate" || event.Reason == "SuccessfulCreate") &&
+			(!byDeployment || below && !strings.Contains(hash, "-"))
+	})
+	if latest == nil || latest.Reason != "FailedCreate" {
+		return nil
+	}
+	return []Reason{{Text: fmt.Sprintf("%s could not make a pod: %s", RefOf(live), latest.Message)}}
+}
+
+// latestEvent looks among the events that a field selector and a function accept. It is
+// nil if there is none, or if events cannot be read.
+func (c *Cluster) latestEvent(ctx context.Context, namespace, selector string, accept func(corev1.Event) bool) *corev1.Event {
+	list, err := c.Typed.CoreV1().Events(namespace).List(ctx, metav1.ListOptions{FieldSelector: selector})
 	if err != nil {
 		return nil
 	}
-	events := slices.DeleteFunc(list.Items, func(event corev1.Event) bool { return !about(event.InvolvedObject) })
+	events := slices.DeleteFunc(list.Items, func(event corev1.Event) bool { return !accept(event) })
 	if len(events) == 0 {
 		return nil
 	}
-	return new(slices.MaxFunc(events, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }))
+	return new(slices.MaxFunc(events, func(a, b corev1.Event) int {
+		// Timestamps are whole seconds. Versions that cannot be compared leave a tie.
+		written, _ := resourceversion.CompareResourceVersion(a.ResourceVersion, b.ResourceVersion)
+		return cmp.Or(a.LastTimestamp.Compare(b.LastTimestamp.Time), written)
+	}))
 }
 
 // AwaitsConsumer reports whether an object is a volume claim that is not to be bound
@@ -70,8 +105,8 @@ func (c *Cluster) AwaitsConsumer(ctx context.Context, live *unstructured.Unstruc
 	}
 	class, err := c.Typed.StorageV1().StorageClasses().Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsForbidden(err) {
-		about := func(about corev1.ObjectReference) bool { return about.UID == live.GetUID() }
-		return c.latestEvent(ctx, live.GetNamespace(), "WaitForFirstConsumer", about) != nil
+		about := func(event corev1.Event) bool { return event.InvolvedObject.UID == live.GetUID() }
+		return c.latestEvent(ctx, live.GetNamespace(), "reason=WaitForFirstConsumer", about) != nil
 	}
 	return err == nil && class.VolumeBindingMode != nil && *class.VolumeBindingMode == storagev1.VolumeBindingWaitForFirstConsumer
 }

@@ -51,7 +51,7 @@ func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		}
 		taken := run{Instance: a.subject(s), Plan: s.plan}
 		watcher := &watcher{node: n, work: w, only: &taken}
-		if err := n.cluster.Wait(ctx, req, n.watches(), watcher.look); err != nil {
+		if err := n.wait(ctx, watcher.look); err != nil {
 			return n.explain(ctx, err)
 		}
 	}
@@ -84,7 +84,7 @@ func (n applier) subject(s step) string {
 // take waits until the Instance can be written to, and writes.
 func (n applier) take(ctx context.Context, w *work, s step) error {
 	var late, unregistered graceTimer
-	return n.cluster.Wait(ctx, n.req, n.watches(), func(ctx context.Context) (pending string, err error) {
+	return n.wait(ctx, func(ctx context.Context) (pending string, err error) {
 		err = kube.Retry(ctx, n.req, func() error {
 			for {
 				if pending, err = n.attempt(ctx, w, s, &late); !raced(err) {

@@ -27,7 +27,7 @@ func (d *driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		return nodes.Values{}, err
 	}
 	watcher := &watcher{node: n, work: w}
-	if err := n.cluster.Wait(ctx, req, n.watches(), watcher.look); err != nil {
+	if err := n.wait(ctx, watcher.look); err != nil {
 		return nodes.Values{}, n.explain(ctx, err)
 	}
 	if slices.ContainsFunc(w.steps, func(s step) bool { return s.version != "" && !s.create }) {
@@ -36,6 +36,10 @@ func (d *driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		}
 	}
 	return n.outputs(watcher.found, &w.root().Spec, w.parameters)
+}
+
+func (n *node) wait(ctx context.Context, look func(context.Context) (pending string, err error)) error {
+	return n.cluster.WaitForPods(ctx, n.req, n.watches(), n.reasons, look)
 }
 
 // watches covers every Instance of the namespace only when some may be children.
@@ -222,9 +226,11 @@ func (n *node) explain(ctx context.Context, err error) error {
 }
 
 func (n *node) withPods(ctx context.Context, err error) error {
+	return kube.Explainer(n.reasons).Annotate(ctx, err)
+}
+
+// reasons says why the pods of the whole family are not ready, or cannot be made.
+func (n *node) reasons(ctx context.Context) []kube.Reason {
 	live, _ := n.family(ctx)
-	for _, line := range n.cluster.ExplainPods(ctx, n.memo.Namespace, selector(append(live.names(), n.memo.Name)...)) {
-		err = fmt.Errorf("%w\n%s", err, line)
-	}
-	return err
+	return n.cluster.ExplainLabelled(ctx, n.memo.Namespace, selector(append(live.names(), n.memo.Name)...))
 }

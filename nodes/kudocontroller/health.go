@@ -43,12 +43,11 @@ func (d *driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 	if err == nil {
 		return kube.WithClusterOutput(nodes.Values{}, req), nil
 	}
-	if !errors.Is(ctx.Err(), context.Canceled) {
-		for _, line := range w.cluster.ExplainPods(ctx, w.namespace, managerSelector) {
-			err = fmt.Errorf("%w\n%s", err, line)
-		}
-	}
-	return nodes.Values{}, err
+	return nodes.Values{}, kube.Explainer(w.reasons).Annotate(ctx, err)
+}
+
+func (w watcher) reasons(ctx context.Context) []kube.Reason {
+	return w.cluster.ExplainLabelled(ctx, w.namespace, managerSelector)
 }
 
 func (d *driver) watcher(ctx context.Context, req *nodes.Request, plan *nodes.Plan) (watcher, error) {
@@ -81,7 +80,7 @@ func (w watcher) probe(ctx context.Context) error {
 func (w watcher) await(ctx context.Context) error {
 	manager := installationIn(w.namespace).manager
 	watches := []kube.Watch{{Kind: manager.GVK(), Namespace: manager.Namespace, Name: manager.Name}}
-	return w.cluster.Wait(ctx, w.req, watches, func(ctx context.Context) (pending string, err error) {
+	return w.cluster.WaitForPods(ctx, w.req, watches, w.reasons, func(ctx context.Context) (pending string, err error) {
 		if pending, err = w.rolloutPending(ctx); pending != "" || err != nil {
 			return pending, err
 		}

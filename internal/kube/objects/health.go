@@ -46,8 +46,8 @@ func (s *Set) Await(ctx context.Context, entries []Entry) (nodes.Values, error) 
 			changing, r.pending[i] = append(changing, entry), entry.String()
 		}
 	}
-	if err := s.Cluster.Wait(ctx, s.Request, s.watches(changing), r.look); err != nil {
-		return nodes.Values{}, r.explain(ctx, err)
+	if err := s.Cluster.WaitForPods(ctx, s.Request, s.watches(changing), r.reasons, r.look); err != nil {
+		return nodes.Values{}, kube.Explainer(r.reasons).Annotate(ctx, err)
 	}
 	return r.outputs(), nil
 }
@@ -69,7 +69,7 @@ func (s *Set) Probe(ctx context.Context, entries []Entry) (nodes.Values, error) 
 		err = errors.New(pending)
 	}
 	if err != nil {
-		return nodes.Values{}, r.explain(ctx, err)
+		return nodes.Values{}, kube.Explainer(r.reasons).Annotate(ctx, err)
 	}
 	return r.outputs(), nil
 }
@@ -187,37 +187,35 @@ func (r *reading) summary() string {
 	return strings.Join(pending, "; ")
 }
 
-// explain adds why the pods of the pending workloads are not ready, or cannot be made.
-func (r *reading) explain(ctx context.Context, err error) error {
+// reasons says why the pods of the pending workloads are not ready, or cannot be made.
+func (r *reading) reasons(ctx context.Context) []kube.Reason {
 	var pending []*unstructured.Unstructured
 	for i, live := range r.live {
 		if live != nil && r.pending[i] != "" {
 			pending = append(pending, live)
 		}
 	}
-	return r.set.Explain(ctx, err, pending)
+	return r.set.reasons(ctx, pending)
 }
 
 // Explain adds to an error what is wrong with the pods of the first few workloads.
 func (s *Set) Explain(ctx context.Context, err error, all []*unstructured.Unstructured) error {
-	if errors.Is(err, context.Canceled) {
-		return err
-	}
-	var lines []string
+	return kube.Explainer(func(ctx context.Context) []kube.Reason { return s.reasons(ctx, all) }).Annotate(ctx, err)
+}
+
+func (s *Set) reasons(ctx context.Context, all []*unstructured.Unstructured) []kube.Reason {
+	var reasons []kube.Reason
 	asked := 0
 	for _, live := range all {
 		found := s.Cluster.ExplainWorkload(ctx, live)
 		if len(found) > 0 {
 			asked++
 		}
-		if lines = append(lines, found...); asked == objectsNamed {
+		if reasons = append(reasons, found...); asked == objectsNamed {
 			break
 		}
 	}
-	if len(lines) == 0 {
-		return err
-	}
-	return fmt.Errorf("%w\n%s", err, strings.Join(lines, "\n"))
+	return reasons
 }
 
 // watches returns one watch for each kind in each namespace.
