@@ -16,6 +16,27 @@ package schemas
 	// An existing service account for the controller. By default "kudo-manager"
 	// is created and bound to cluster-admin.
 	serviceAccount?: string
+	// Run the controller as Pod Security's `restricted` level demands, and not as root. The
+	// default is true for KUDO's own images on Kubernetes 1.22 or later, and otherwise false.
+	restricted?: bool
+	// Labels that the controller's machine must have. For KUDO's own images,
+	// "kubernetes.io/arch" defaults to the image's architecture.
+	nodeSelector?: [string]: string
+	// Taints that the controller tolerates, written as in a pod.
+	tolerations?: [...{
+		// The taint's key. Without one, "Exists" matches every taint.
+		key?: string
+		// Whether the taint must have `value`, which is the default, or only exist.
+		operator?: "Equal" | "Exists"
+		// The taint's value.
+		value?: string
+		// The taint's effect. Without one, every effect matches.
+		effect?: "NoSchedule" | "PreferNoSchedule" | "NoExecute"
+		// How long the pod may stay after a "NoExecute" taint appears.
+		tolerationSeconds?: int
+	}]
+	// The names of Secrets in `namespace` with which the image is pulled.
+	imagePullSecrets?: [...string]
 
 	outputs: {
 		// The same cluster, for `kudo` nodes, which then wait for KUDO.

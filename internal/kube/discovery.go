@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/orchestrate/orchestrate/internal/await"
 )
@@ -152,6 +153,21 @@ func (c *Cluster) findIn(ctx context.Context, kind schema.GroupVersionKind) (*Re
 		}
 	}
 	return nil, nil
+}
+
+// Version asks afresh for the API server's version.
+func (c *Cluster) Version(ctx context.Context) (*version.Version, error) {
+	var info struct {
+		GitVersion string `json:"gitVersion"`
+	}
+	if err := c.readDiscovery(ctx, "/version", &info); err != nil {
+		return nil, err
+	}
+	parsed, err := version.ParseGeneric(info.GitVersion)
+	if err != nil {
+		return nil, fmt.Errorf("reading the version of the API server: %w", err)
+	}
+	return parsed, nil
 }
 
 func (c *Cluster) readDiscovery(ctx context.Context, path string, into any) error {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -38,7 +39,7 @@ func (p *planner) unedited() bool {
 		return false
 	}
 	before, err := decode(p.req.Prior.Inputs)
-	return err == nil && before == p.inputs
+	return err == nil && data.Digest(before) == data.Digest(p.inputs)
 }
 
 // settings drops the ownership marks, and gives values only of plain settings: a

@@ -15,6 +15,7 @@ package kudocontroller
 import (
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
@@ -37,6 +38,11 @@ type inputs struct {
 	Namespace      string `json:"namespace"`
 	Image          string `json:"image"`
 	ServiceAccount string `json:"serviceAccount"`
+	// Restricted is nil if the file leaves it to the image and the cluster.
+	Restricted       *bool               `json:"restricted"`
+	NodeSelector     map[string]string   `json:"nodeSelector"`
+	Tolerations      []corev1.Toleration `json:"tolerations"`
+	ImagePullSecrets []string            `json:"imagePullSecrets"`
 }
 
 func decode(values nodes.Values) (in inputs, err error) {

@@ -1,10 +1,10 @@
 package kudocontroller
 
 import (
-	"cmp"
 	"encoding/base64"
 
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
@@ -56,7 +56,7 @@ func (i installation) refs() []kube.Ref {
 
 // desired returns the content of each object, without its metadata. With a nil
 // certificate, the Secret and the webhook's trust are left to cert-manager.
-func (given inputs) desired(cert *certificate) map[kube.Ref]fields {
+func (given inputs) desired(cert *certificate, kubernetes *version.Version) map[kube.Ref]fields {
 	in := installationIn(given.Namespace)
 	objects := map[kube.Ref]fields{
 		in.service: {"spec": fields{
@@ -64,7 +64,7 @@ func (given inputs) desired(cert *certificate) map[kube.Ref]fields {
 			"ports":    []any{fields{"name": "kudo", "port": 443, "targetPort": "webhook-server"}},
 		}},
 		in.config:  {"webhooks": []any{given.webhook(cert)}},
-		in.manager: {"spec": given.manager(cert)},
+		in.manager: {"spec": given.manager(cert, kubernetes)},
 	}
 	for _, t := range kudoTypes() {
 		objects[crdRef(t.Name())] = fields{"spec": definition(t)}
@@ -110,29 +110,13 @@ func (given inputs) webhook(cert *certificate) fields {
 // certificateKey is the annotation that restarts the controller on a new certificate.
 const certificateKey = "orchestrate/certificate"
 
-func (given inputs) manager(cert *certificate) fields {
+func (given inputs) manager(cert *certificate, kubernetes *version.Version) fields {
 	metadata := fields{"labels": managerLabels()}
 	if cert != nil {
 		metadata["annotations"] = fields{certificateKey: data.Digest(cert.chain)[:16]}
 	}
-	container := fields{
-		"name": "manager", "image": given.Image, "command": []any{"/root/manager"},
-		"env": []any{
-			fields{"name": "POD_NAMESPACE", "valueFrom": fields{"fieldRef": fields{"fieldPath": "metadata.namespace"}}},
-			fields{"name": "SECRET_NAME", "value": secretName},
-		},
-		"ports":          []any{fields{"name": "webhook-server", "containerPort": 443, "protocol": "TCP"}},
-		"readinessProbe": fields{"tcpSocket": fields{"port": 443}},
-		"resources":      fields{"requests": fields{"cpu": "100m", "memory": "50Mi"}},
-		"volumeMounts":   []any{fields{"name": "cert", "mountPath": "/tmp/cert", "readOnly": true}},
-	}
 	return fields{
 		"replicas": 1, "serviceName": serviceName, "selector": fields{"matchLabels": managerLabels()},
-		"template": fields{"metadata": metadata, "spec": fields{
-			"serviceAccountName":            cmp.Or(given.ServiceAccount, accountName),
-			"terminationGracePeriodSeconds": 10,
-			"containers":                    []any{container},
-			"volumes":                       []any{fields{"name": "cert", "secret": fields{"secretName": secretName}}},
-		}},
+		"template": fields{"metadata": metadata, "spec": given.pod(kubernetes)},
 	}
 }

@@ -157,7 +157,7 @@ func (p *planner) compare(ctx context.Context, plan *nodes.Plan) (*nodes.Plan, e
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := p.wanted(cert)
+	wanted, err := p.wanted(ctx, cert)
 	if err != nil {
 		return nil, err
 	}
@@ -185,9 +185,13 @@ func (w *work) memo(inventory []objects.Entry) memo {
 	return memo{Header: w.target.Header, Objects: slices.Concat(inventory, w.retained)}
 }
 
-func (p *planner) wanted(cert *certificate) ([]*objects.Object, error) {
+func (p *planner) wanted(ctx context.Context, cert *certificate) ([]*objects.Object, error) {
+	kubernetes, err := p.target.Cluster.Version(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var all []*objects.Object
-	desired := p.inputs.desired(cert)
+	desired := p.inputs.desired(cert, kubernetes)
 	for _, ref := range p.in.refs() {
 		content := desired[ref]
 		if content == nil {

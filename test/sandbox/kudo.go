@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/orchestrate/orchestrate/test/sandbox/process"
@@ -118,10 +119,44 @@ func (k *kudoManager) findPod(ctx context.Context) (*corev1.Pod, error) {
 	}
 	for _, pod := range pods.Items {
 		if status := pod.Status.ContainerStatuses; pod.DeletionTimestamp == nil && len(status) > 0 && status[0].Ready {
-			return &pod, nil
+			return &pod, checkMayListen(&pod)
+		}
+		if pod.Spec.NodeName == "" {
+			err = k.labelArchitecture(ctx)
 		}
 	}
-	return nil, nil
+	return nil, err
+}
+
+// labelArchitecture gives each machine the label that a kubelet would, and that the
+// manager's pod selects by.
+func (k *kudoManager) labelArchitecture(ctx context.Context) error {
+	machines := k.cluster.client.CoreV1().Nodes()
+	unlabelled, err := machines.List(ctx, metav1.ListOptions{LabelSelector: "!" + corev1.LabelArchStable})
+	if err != nil {
+		return err
+	}
+	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"amd64"}}}`, corev1.LabelArchStable)
+	for _, machine := range unlabelled.Items {
+		if _, err := machines.Patch(ctx, machine.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkMayListen fails for a pod in which the kernel would deny the manager its port.
+func checkMayListen(pod *corev1.Pod) error {
+	security := pod.Spec.SecurityContext
+	if security == nil || security.RunAsUser == nil || *security.RunAsUser == 0 {
+		return nil
+	}
+	for _, sysctl := range security.Sysctls {
+		if first, err := strconv.Atoi(sysctl.Value); sysctl.Name == "net.ipv4.ip_unprivileged_port_start" && err == nil && first <= managerPort {
+			return nil
+		}
+	}
+	return fmt.Errorf("pod %s is not root, and may not listen on port %d", pod.Name, managerPort)
 }
 
 func (k *kudoManager) mountedCertificate(ctx context.Context, pod *corev1.Pod) (*corev1.Secret, error) {
