@@ -59,23 +59,6 @@ func (n *node) observe(ctx context.Context, live family) (*objects, error) {
 	return found, nil
 }
 
-// unready describes the StatefulSets and Deployments that are not ready.
-func (o *objects) unready() []string {
-	var lines []string
-	check := func(kind string, meta metav1.ObjectMeta, replicas *int32, ready int32, observed int64) {
-		if want := ptr.Deref(replicas, 1); meta.DeletionTimestamp == nil && (ready < want || observed < meta.Generation) {
-			lines = append(lines, fmt.Sprintf("%s %s (%d of %d ready)", kind, meta.Name, ready, want))
-		}
-	}
-	for _, set := range o.statefulSets.Items {
-		check("StatefulSet", set.ObjectMeta, set.Spec.Replicas, set.Status.ReadyReplicas, set.Status.ObservedGeneration)
-	}
-	for _, deployment := range o.deployments.Items {
-		check("Deployment", deployment.ObjectMeta, deployment.Spec.Replicas, deployment.Status.ReadyReplicas, deployment.Status.ObservedGeneration)
-	}
-	return lines
-}
-
 // counts reports whether an object belongs in the Instance's outputs.
 func (o *objects) counts(meta metav1.ObjectMeta) bool {
 	return meta.DeletionTimestamp == nil && meta.Labels[kudolabels.InstanceLabel] == o.instance.Name
@@ -107,11 +90,16 @@ func (o *objects) workloads() fields {
 		}
 	}
 	for _, pod := range o.pods.Items {
-		if owner := metav1.GetControllerOf(&pod); o.counts(pod.ObjectMeta) && owner != nil && owner.Kind == "ReplicaSet" && pod.Status.Phase == corev1.PodRunning {
+		if o.counts(pod.ObjectMeta) && isOfReplicaSet(pod) && pod.Status.Phase == corev1.PodRunning {
 			pods = append(pods, pod.Name)
 		}
 	}
 	return fields{"hosts": hosts, "pods": pods, "statefulSets": sets, "deployments": deployments}
+}
+
+func isOfReplicaSet(pod corev1.Pod) bool {
+	owner := metav1.GetControllerOf(&pod)
+	return owner != nil && owner.Kind == "ReplicaSet"
 }
 
 func serviceOutput(service corev1.Service) fields {
