@@ -7,11 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"text/template"
 
 	"github.com/Masterminds/sprig/v3"
-	"github.com/kudobuilder/kudo/pkg/util/convert"
-	"sigs.k8s.io/yaml"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 )
@@ -162,27 +159,12 @@ func (t *translation) switchedOff(name, apiVersion string) bool {
 	if t.Parameters == nil {
 		return false
 	}
-	params, values := map[string]any{}, Effective(&t.pkg.Spec, t.Parameters)
-	for _, param := range t.pkg.Spec.Parameters {
-		value, err := convert.UnwrapParamValue(new(values[param.Name]), param.Type)
-		if err != nil {
-			return false
-		}
-		params[param.Name] = value
-	}
-	functions := sprig.HermeticTxtFuncMap()
-	functions["toYaml"] = func(value any) (string, error) {
-		text, err := yaml.Marshal(value)
-		return string(text), err
-	}
-	parsed, err := template.New(name).Funcs(functions).Option("missingkey=error").Parse(t.pkg.Spec.Templates[name])
+	variables, err := t.pkg.variables(Instance{"instance", "namespace", t.Parameters})
 	if err != nil {
 		return false
 	}
-	var rendered strings.Builder
-	variables := map[string]any{
-		"Params": params, "Name": "instance", "Namespace": "namespace",
-		"OperatorName": t.pkg.Name(), "OperatorVersion": t.pkg.Spec.Version, "AppVersion": t.pkg.Spec.AppVersion,
-	}
-	return parsed.Execute(&rendered, variables) == nil && !strings.Contains(rendered.String(), apiVersion)
+	functions := sprig.HermeticTxtFuncMap()
+	functions["toYaml"] = toYAML
+	rendered, err := t.pkg.render(name, functions, variables)
+	return err == nil && !strings.Contains(rendered, apiVersion)
 }
