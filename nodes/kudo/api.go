@@ -138,13 +138,16 @@ func (n *node) family(ctx context.Context) (family, error) {
 	all, err := n.instances().list(ctx)
 	for i := 0; i < len(members); i++ {
 		for _, other := range all {
-			owned := slices.ContainsFunc(other.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == members[i].UID })
-			if owned && members.find(other.Name) == nil {
+			if isChild(other, members[i]) && members.find(other.Name) == nil {
 				members = append(members, other)
 			}
 		}
 	}
 	return members, err
+}
+
+func isChild(child, parent *kudoapi.Instance) bool {
+	return slices.ContainsFunc(child.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == parent.UID })
 }
 
 func (f family) find(name string) *kudoapi.Instance {

@@ -29,7 +29,11 @@ const (
 var errNoWebhook = errors.New("KUDO's admission webhook is not registered, so no plan would run: install KUDO with a kudo-controller node")
 
 // An applier takes the steps of a plan.
-type applier struct{ *node }
+type applier struct {
+	*node
+	// later are the steps after the one that is being taken.
+	later []step
+}
 
 // Apply makes the writes in order. The last one's run is left to Await.
 func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan) error {
@@ -41,16 +45,16 @@ func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		return err
 	}
 	defer func() { w.latest = n.memo }()
-	a := applier{n}
 	for i, s := range w.steps {
+		a := applier{n, w.steps[i+1:]}
 		if err := a.take(ctx, w, s); err != nil {
 			return n.explain(ctx, err)
 		}
-		if s.plan == "" || i == len(w.steps)-1 {
+		if s.plan == "" || len(a.later) == 0 {
 			continue
 		}
 		taken := run{Instance: a.subject(s), Plan: s.plan}
-		watcher := &watcher{node: n, work: w, only: &taken}
+		watcher := &watcher{node: n, work: w, only: &taken, later: a.later}
 		if err := n.wait(ctx, watcher.look); err != nil {
 			return n.explain(ctx, err)
 		}
@@ -74,7 +78,7 @@ func (d *driver) resume(req *nodes.Request, plan *nodes.Plan) (*node, *work, err
 }
 
 // subject names the Instance that a step writes to.
-func (n applier) subject(s step) string {
+func (n *node) subject(s step) string {
 	if s.rerun != nil {
 		return s.rerun.Instance
 	}
@@ -130,12 +134,40 @@ func (n applier) attempt(ctx context.Context, w *work, s step, late *graceTimer)
 		return "", err
 	}
 	if starts {
+		if err := n.oweResumptions(ctx, s); err != nil {
+			return "", err
+		}
 		return "", n.start(ctx, live, next, s.plan)
 	}
 	if !equality.Semantic.DeepEqual(live, next) {
 		_, err = n.instances().write(ctx, next)
 	}
 	return "", err
+}
+
+// oweResumptions discounts, before a child's run starts, what its ancestors have run so far.
+func (n applier) oweResumptions(ctx context.Context, taken step) error {
+	for _, s := range n.later {
+		if !s.resumes || n.subject(taken) == n.memo.Name || n.subject(taken) == s.rerun.Instance {
+			continue
+		}
+		ancestor, err := n.instances().get(ctx, s.rerun.Instance)
+		if err != nil {
+			return err
+		}
+		if ancestor != nil {
+			n.renew(ancestor, s.plan)
+		}
+	}
+	return nil
+}
+
+// renew records a plan's next run in place of the one that is owed.
+func (n *node) renew(instance *kudoapi.Instance, plan string) run {
+	r := nextRun(instance, plan)
+	r.Requested = n.memo.owed(r).Requested
+	n.memo.owe(r)
+	return r
 }
 
 // checkSubject fails if the Instance is not the one for which the step was planned.
@@ -181,7 +213,7 @@ func (n applier) next(live *kudoapi.Instance, w *work, s step) (next *kudoapi.In
 			next.Finalizers = slices.DeleteFunc(next.Finalizers, func(name string) bool { return name == cleanupFinalizer })
 		}
 	}
-	if s.rerun != nil && s.rerun.state(live) != complete {
+	if s.rerun != nil && n.memo.owed(*s.rerun).state(live) != complete {
 		next.Spec.PlanExecution, starts = trigger(s.plan), true
 	}
 	return next, starts
@@ -263,8 +295,7 @@ func (n *node) start(ctx context.Context, live, next *kudoapi.Instance, plan str
 	case started.PlanName != plan:
 		return fmt.Errorf("KUDO would run plan %q and not %q, so the Instance has changed since it was planned; plan again", started.PlanName, plan)
 	}
-	r := nextRun(live, plan)
-	n.memo.owe(r)
+	r := n.renew(live, plan)
 	if err := n.save(); err != nil {
 		return err
 	}

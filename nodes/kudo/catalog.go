@@ -133,9 +133,7 @@ func uses(instance *kudoapi.Instance, version *kudoapi.OperatorVersion) bool {
 
 func rootOf(instance *kudoapi.Instance, all []*kudoapi.Instance) *kudoapi.Instance {
 	for range all {
-		parent := slices.IndexFunc(all, func(other *kudoapi.Instance) bool {
-			return slices.ContainsFunc(instance.OwnerReferences, func(o metav1.OwnerReference) bool { return o.UID == other.UID })
-		})
+		parent := slices.IndexFunc(all, func(other *kudoapi.Instance) bool { return isChild(instance, other) })
 		if parent < 0 {
 			break
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kudopkg"
+	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -29,6 +30,9 @@ func (d *driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 	watcher := &watcher{node: n, work: w}
 	if err := n.wait(ctx, watcher.look); err != nil {
 		return nodes.Values{}, n.explain(ctx, err)
+	}
+	if err := n.closeRequests(); err != nil {
+		return nodes.Values{}, err
 	}
 	if slices.ContainsFunc(w.steps, func(s step) bool { return s.version != "" && !s.create }) {
 		if err := kube.Retry(ctx, req, func() error { return n.catalog().sweep(ctx, allOfOurs) }); err != nil {
@@ -62,9 +66,10 @@ type watcher struct {
 	*node
 	// work is nil in a probe, which writes nothing.
 	work *work
-	// only, if set, limits the wait to one run.
-	only *run
-	late graceTimer
+	// only, if set, limits the wait to one run, after which the later steps are taken.
+	only  *run
+	later []step
+	late  graceTimer
 	// found is set by the look that finds nothing pending.
 	found *objects
 }
@@ -95,16 +100,38 @@ func (w *watcher) awaited(live family) []run {
 	runs := slices.DeleteFunc(slices.Clone(w.memo.Runs), func(r run) bool {
 		return live.find(r.Instance) == nil || w.only != nil && !w.only.sameAs(r)
 	})
-	if w.only != nil {
-		return runs
-	}
-	wrote := w.work != nil && slices.ContainsFunc(w.work.steps, func(s step) bool { return s.plan != "" })
+	wrote := w.work != nil && w.work.runsPlans()
 	for i, instance := range live {
-		if (i > 0 || !wrote) && !instance.IsDeleting() {
-			runs = append(runs, latestRun(instance))
+		latest := latestRun(instance)
+		// Between steps a child matters only if it has failed, which the next step could hide.
+		if (i > 0 || !wrote) && !instance.IsDeleting() && (w.only == nil || latest.state(instance) == fatal) {
+			runs = append(runs, latest)
 		}
 	}
 	return runs
+}
+
+// isRetried reports whether a failed run is the subject of a later step. The steps before
+// that one may be what it needs.
+func (w *watcher) isRetried(r run) bool {
+	i := slices.IndexFunc(w.later, func(s step) bool { return w.subject(s) == r.Instance })
+	if i < 0 || w.later[i].rerun == nil {
+		return false
+	}
+	return w.later[i].plan == r.Plan || w.only.Instance != r.Instance
+}
+
+// fail records a child's failure, since a later run of its would hide it from the next plan.
+func (w *watcher) fail(instance *kudoapi.Instance, r run) error {
+	err := failure(instance, r.Plan)
+	switch {
+	case r.Requested:
+		return fmt.Errorf("%w\nto run it again, pass %s", err, proc.ShellLine("--rerun", w.req.Node+":"+r.Plan))
+	case w.work != nil && instance.Name != w.memo.Name && w.work.isRoutine(instance, r.Plan):
+		w.memo.owe(r)
+		return errors.Join(err, w.save())
+	}
+	return err
 }
 
 func (w *watcher) lookAtRuns(ctx context.Context, live family) (pending string, err error) {
@@ -113,7 +140,9 @@ func (w *watcher) lookAtRuns(ctx context.Context, live family) (pending string, 
 		instance := live.find(r.Instance)
 		switch r.state(instance) {
 		case fatal:
-			return "", failure(instance, r.Plan)
+			if !w.isRetried(r) {
+				return "", w.fail(instance, r)
+			}
 		case running:
 			pending = activity(instance)
 		case missing:
@@ -126,7 +155,8 @@ func (w *watcher) lookAtRuns(ctx context.Context, live family) (pending string, 
 		return pending, nil
 	}
 	if !mayYetCome && w.work != nil {
-		err = w.recover(ctx, live.find(lost.Instance), w.work.remedy(*lost))
+		instance := live.find(lost.Instance)
+		err = w.recover(ctx, instance, w.work.remedy(instance, *lost))
 	}
 	return "the final status of plan " + lost.Plan, err
 }

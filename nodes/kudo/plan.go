@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kube/kind"
@@ -29,6 +30,10 @@ type work struct {
 
 func (w *work) root() *kudopkg.Package { return w.packages[len(w.packages)-1] }
 
+func (w *work) runsPlans() bool {
+	return slices.ContainsFunc(w.steps, func(s step) bool { return s.plan != "" })
+}
+
 // A planner builds one Plan. The node's memo is the one to record, and recorded
 // is the one that was found.
 type planner struct {
@@ -39,6 +44,8 @@ type planner struct {
 	live     family
 	// running is the live Instance's OperatorVersion, if both exist.
 	running *kudoapi.OperatorVersion
+	// inherited are the recorded runs that still apply.
+	inherited []run
 }
 
 // Plan compares the inputs with the live Instance.
@@ -95,6 +102,9 @@ func (p *planner) load(ctx context.Context) error {
 	p.memo.Digest, p.memo.Pins, p.memo.HasChildren = bundle.Digest, bundle.Pins, len(bundle.Packages) > 1
 	p.plan.Source = func() ([]byte, error) { return json.Marshal(source{memoVersion, bundle}) }
 	if p.parameters, err = p.encodeParameters(root); err != nil {
+		return err
+	}
+	if err := p.checkRequests(root); err != nil {
 		return err
 	}
 	p.markSecrets()
@@ -210,6 +220,11 @@ func (p *planner) create(ctx context.Context) error {
 	}
 	if manifest := p.root().Operator.NamespaceManifest; manifest != "" {
 		p.plan.Notes = append(p.plan.Notes, fmt.Sprintf("the operator's namespaceManifest (%s) is not applied; declare the namespace in a kubernetes node if it matters", manifest))
+	}
+	p.inheritRequests()
+	p.addRequests(&kudoapi.Instance{ObjectMeta: metav1.ObjectMeta{Name: p.memo.Name}})
+	if len(p.steps) > 1 {
+		p.describeSteps()
 	}
 	p.plan.Outputs = p.plannedOutputs()
 	return nil

@@ -18,19 +18,23 @@ func (p *planner) inheritRuns() {
 	}
 	p.memo.Stalled = p.recorded.Stalled
 	for _, r := range p.recorded.Runs {
-		_, exists := p.root().Spec.Plans[r.Plan]
-		if p.live.find(r.Instance) != nil && (exists || r.Instance != p.memo.Name) {
-			p.memo.Runs = append(p.memo.Runs, r)
+		instance := p.live.find(r.Instance)
+		if instance != nil && p.hasPlan(instance, r.Plan) && (!r.Requested || r.state(instance) != complete) {
+			p.inherited = append(p.inherited, r)
 		}
 	}
+	p.memo.Runs = slices.Clone(p.inherited)
 }
 
 // redeployEdited handles a package that changed although its version did not.
 // KUDO would not notice, so the deploy plan is run to carry the edit out.
-func (p *planner) redeployEdited(ctx context.Context) error {
+//
+// If only a dependency was edited, the root's own plan can hold no remedy for a child
+// that has failed. Its step is then left for the caller to add after the retries.
+func (p *planner) redeployEdited(ctx context.Context) (rootIsLeft bool, err error) {
 	states, err := p.compareVersions(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
 	edited := p.recorded.OperatorVersion == p.memo.OperatorVersion && p.recorded.Digest != p.memo.Digest
 	if edited {
@@ -51,11 +55,18 @@ func (p *planner) redeployEdited(ctx context.Context) error {
 			}
 			p.plan.Changes = append(p.plan.Changes, change)
 		}
-		if state == versionDiffers || edited && instance == p.live[0] {
-			p.rerun(nextRun(instance, kudoapi.DeployPlanName), "to apply the package")
+		switch ofRoot := edited && instance == p.live[0]; {
+		case ofRoot && state == versionSame:
+			rootIsLeft = true
+		case ofRoot || state == versionDiffers:
+			p.redeploy(instance)
 		}
 	}
-	return nil
+	return rootIsLeft, nil
+}
+
+func (p *planner) redeploy(instance *kudoapi.Instance) {
+	p.rerun(nextRun(instance, kudoapi.DeployPlanName), "to apply the package")
 }
 
 // rerun adds a step that starts a run, unless another step runs that plan anyway.
@@ -67,62 +78,27 @@ func (p *planner) rerun(r run, why string) {
 		}
 		return r.Instance == p.memo.Name && s.plan == r.Plan
 	}
-	if r.Instance != p.memo.Name {
-		why = fmt.Sprintf("of the child Instance %s, %s", r.Instance, why)
+	// A version's other plans may count on what its upgrade plan does.
+	at := slices.IndexFunc(p.steps, func(s step) bool { return s.rerun != nil && s.rerun.Instance == r.Instance })
+	if at < 0 || r.Plan != kudoapi.UpgradePlanName {
+		at = len(p.steps)
 	}
 	if !slices.ContainsFunc(p.steps, covered) {
-		p.steps = append(p.steps, step{plan: r.Plan, why: why, rerun: &r})
+		p.steps = slices.Insert(p.steps, at, p.rerunStep(r, why))
 	}
 	p.memo.owe(r)
 }
 
-// retryUnfinished runs again what failed or never ended, which KUDO does not.
-func (p *planner) retryUnfinished() {
-	runs := slices.Clone(p.memo.Runs)
-	for _, instance := range p.live {
-		if latest := latestRun(instance); !slices.ContainsFunc(runs, latest.sameAs) {
-			runs = append(runs, latest)
-		}
+func (p *planner) rerunStep(r run, why string) step {
+	if r.Instance != p.memo.Name {
+		why = fmt.Sprintf("of the child Instance %s, %s", r.Instance, why)
 	}
-	for _, r := range runs {
-		instance := p.live.find(r.Instance)
-		state := r.state(instance)
-		if state != fatal && state != missing {
-			continue
-		}
-		why := fmt.Sprintf("since plan %s has no final status", r.Plan)
-		if state == fatal {
-			why = fmt.Sprintf("since plan %s ended in FATAL_ERROR", r.Plan)
-			r = nextRun(instance, r.Plan)
-			p.deferStep(r)
-		}
-		if plan := p.remedy(r); plan != r.Plan {
-			r = nextRun(instance, plan)
-		}
-		p.rerun(r, why)
-	}
-	if active := p.live[0].Spec.PlanExecution.PlanName; active != "" {
-		p.plan.Notes = append(p.plan.Notes, fmt.Sprintf("plan %s is running, and is waited for", active))
-		p.hastenStep(active)
-	}
-}
-
-// remedy returns the plan to run after r went wrong. That is r's own, unless it is
-// one, such as a restore, that somebody started by hand and is not ours to repeat.
-func (w *work) remedy(r run) string {
-	spec := w.root().Spec
-	_, exists := spec.Plans[r.Plan]
-	routine := slices.Contains(kudoapi.SpecialPlanNames, r.Plan) ||
-		slices.ContainsFunc(spec.Parameters, func(param kudoapi.Parameter) bool { return param.Trigger == r.Plan })
-	if r.Instance == w.latest.Name && exists && routine {
-		return r.Plan
-	}
-	return kudoapi.DeployPlanName
+	return step{plan: r.Plan, why: why, rerun: &r}
 }
 
 // deferStep puts a failed plan's step last, as another step may hold the remedy.
 func (p *planner) deferStep(failed run) {
-	if i := p.movableStep(failed.Plan); i >= 0 && failed.Instance == p.memo.Name {
+	if i := p.movableStep(failed.Plan); i >= 0 {
 		s := p.steps[i]
 		p.steps = append(slices.Delete(p.steps, i, i+1), s)
 	}
@@ -141,5 +117,5 @@ func (p *planner) movableStep(plan string) int {
 	if slices.ContainsFunc(p.steps, func(s step) bool { return s.version != "" || s.plan == "" }) {
 		return -1
 	}
-	return slices.IndexFunc(p.steps, func(s step) bool { return s.plan == plan })
+	return slices.IndexFunc(p.steps, func(s step) bool { return s.plan == plan && p.subject(s) == p.memo.Name })
 }

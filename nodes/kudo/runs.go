@@ -27,6 +27,8 @@ type run struct {
 	UID string `json:"uid,omitempty"`
 	// Stale lists the UIDs of earlier executions of the plan.
 	Stale []string `json:"stale,omitempty"`
+	// Requested is set if --rerun asked for the run.
+	Requested bool `json:"requested,omitempty"`
 }
 
 type runState int
@@ -95,7 +97,18 @@ func (r run) sameAs(other run) bool { return r.Instance == other.Instance && r.P
 
 // owe records a run, in place of any earlier one of the same plan.
 func (m *memo) owe(r run) {
-	m.Runs = append(slices.DeleteFunc(slices.Clone(m.Runs), r.sameAs), r)
+	m.forget(r)
+	m.Runs = append(m.Runs, r)
+}
+
+func (m *memo) forget(r run) { m.Runs = slices.DeleteFunc(slices.Clone(m.Runs), r.sameAs) }
+
+// owed returns the recorded run of the same plan as r, or else r.
+func (m *memo) owed(r run) run {
+	if i := slices.IndexFunc(m.Runs, r.sameAs); i >= 0 {
+		return m.Runs[i]
+	}
+	return r
 }
 
 // activity says in one line what KUDO is doing to an Instance.

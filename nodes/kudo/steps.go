@@ -26,6 +26,8 @@ type step struct {
 	unset   []string
 	// rerun, if set, is a run to start directly, unless it completes first.
 	rerun *run
+	// resumes means that such a run counts only if it follows those of child Instances.
+	resumes bool
 }
 
 // edit makes the step's changes to a spec, and reports whether there were any.

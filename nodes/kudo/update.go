@@ -7,9 +7,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
-
-	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/kube"
@@ -30,23 +27,26 @@ func (p *planner) update(ctx context.Context) error {
 	p.describeParameters(t)
 	p.describeMetadata()
 	p.inheritRuns()
-	if err := p.redeployEdited(ctx); err != nil {
+	rootIsLeft, err := p.redeployEdited(ctx)
+	if err != nil {
 		return err
 	}
 	for _, plan := range t.newTriggers() {
 		p.rerun(nextRun(p.live[0], plan), "for parameters that come with the new version")
 	}
 	p.retryUnfinished()
-	if err := p.planOutputs(ctx); err != nil {
+	if rootIsLeft {
+		p.redeploy(p.live[0])
+	}
+	found, err := p.inspect(ctx)
+	if err != nil {
 		return err
 	}
-	number := 0
-	for _, s := range p.steps {
-		if s.plan != "" {
-			number++
-			p.plan.Changes = append(p.plan.Changes, s.change(number))
-		}
+	p.addRequests(p.live[0])
+	if err := p.planOutputs(ctx, found); err != nil {
+		return err
 	}
+	p.describeSteps()
 	p.plan.Action = nodes.Update
 	if len(p.plan.Changes) == 0 {
 		p.plan.Action = nodes.None
@@ -54,6 +54,16 @@ func (p *planner) update(ctx context.Context) error {
 		p.steps = []step{{}}
 	}
 	return nil
+}
+
+func (p *planner) describeSteps() {
+	number := 0
+	for _, s := range p.steps {
+		if s.plan != "" {
+			number++
+			p.plan.Changes = append(p.plan.Changes, s.change(number))
+		}
+	}
 }
 
 func (p *planner) transition() (*transition, error) {
@@ -184,67 +194,4 @@ func (p *planner) describeMetadata() {
 			p.plan.Changes = append(p.plan.Changes, nodes.Change{Path: "deleteVolumes", Op: nodes.Modify, From: was == true, To: p.inputs.DeleteVolumes})
 		}
 	}
-}
-
-// planOutputs gives the live outputs too, if no plan is going to change them.
-func (p *planner) planOutputs(ctx context.Context) error {
-	p.plan.Outputs = p.plannedOutputs()
-	if slices.ContainsFunc(p.steps, func(s step) bool { return s.plan != "" }) ||
-		slices.ContainsFunc(p.live, func(i *kudoapi.Instance) bool { return i.Spec.PlanExecution.PlanName != "" }) {
-		return nil
-	}
-	found, err := p.observe(ctx, p.live)
-	if err != nil {
-		return err
-	}
-	outputs, err := p.outputs(found, &p.root().Spec, p.parameters)
-	if err != nil {
-		return err
-	}
-	if changes := p.objectDrift(outputs); len(changes) > 0 {
-		p.plan.Changes = append(p.plan.Changes, changes...)
-		p.rerun(nextRun(p.live[0], kudoapi.DeployPlanName), "to restore what was changed")
-		return nil
-	}
-	if unready := found.unready(); len(unready) > 0 {
-		p.plan.Warnings = append(p.plan.Warnings, "not ready now: "+strings.Join(unready, ", "))
-		for _, name := range []string{"pods", "pvcs"} {
-			delete(outputs.Data, name)
-			outputs.Unknown = append(outputs.Unknown, nodes.Path{name})
-		}
-	}
-	p.plan.Outputs = outputs
-	return nil
-}
-
-// objectDrift finds objects that were deleted, and StatefulSets that were scaled,
-// since the node was last healthy at this spec. KUDO repairs neither by itself.
-func (p *planner) objectDrift(now nodes.Values) []nodes.Change {
-	if !p.settled() {
-		return nil
-	}
-	before := p.lastHealthy(now)
-	var changes []nodes.Change
-	for _, output := range []string{"configMaps", "deployments", "services", "statefulSets"} {
-		objects, _ := before.Data[output].(map[string]any)
-		for _, name := range slices.Sorted(maps.Keys(objects)) {
-			was, _ := before.Get(output, name, "replicas")
-			is, _ := now.Get(output, name, "replicas")
-			if _, exists := now.Get(output, name); !exists {
-				changes = append(changes, nodes.Change{Path: nodes.Path{output, name}.String(), Op: nodes.Add, Drift: true, Detail: "it was deleted from the cluster"})
-			} else if output == "statefulSets" && !data.Equal(was, is) {
-				changes = append(changes, nodes.Change{Path: nodes.Path{output, name, "replicas"}.String(), Op: nodes.Modify, From: is, To: was, Drift: true})
-			}
-		}
-	}
-	return changes
-}
-
-// lastHealthy returns the recorded outputs if they are of the same spec as now.
-func (n *node) lastHealthy(now nodes.Values) nodes.Values {
-	before := n.req.Prior.Outputs
-	if n.req.Prior.Unfinished || !data.Equal(before.Data["parameters"], now.Data["parameters"]) || before.Data["operatorVersion"] != now.Data["operatorVersion"] {
-		return nodes.Values{}
-	}
-	return before
 }

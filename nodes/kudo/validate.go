@@ -23,7 +23,7 @@ type validator struct{ *node }
 
 // Validate checks names, labels and, for a local package, parameters.
 func (d *driver) Validate(ctx context.Context, req *nodes.Request) (nodes.Declaration, error) {
-	declaration := nodes.Declaration{Outputs: append(liveOutputs(), "operatorVersion", "parameters"), Within: kube.Field}
+	declaration := nodes.Declaration{Outputs: append(liveOutputs(), "operatorVersion", "parameters"), Within: kube.Field, Reruns: true}
 	n, err := d.node(req)
 	if err != nil {
 		return declaration, err
@@ -53,7 +53,7 @@ func (n validator) checkPackage(ctx context.Context) (digest string, err error) 
 		return "", nodes.Refuse(nodes.Path{"operator", "path"}, "operator %v", err)
 	}
 	_, err = n.encodeParameters(bundle.Root())
-	return bundle.Digest, err
+	return bundle.Digest, errors.Join(err, n.checkRequests(bundle.Root()))
 }
 
 func (n validator) checkNames() error {

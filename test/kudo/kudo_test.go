@@ -36,8 +36,10 @@ func TestClusters(t *testing.T) {
 func run(t *testing.T, dir string, needs ...harness.Need) {
 	t.Helper()
 	harness.Run(t, filepath.Join("testdata", dir), harness.Options{
-		Needs:    needs,
-		Commands: map[string]harness.Command{"pack": pack, "serve": serve, "credentials": credentials},
+		Needs: needs,
+		Commands: map[string]harness.Command{
+			"pack": pack, "serve": serve, "credentials": credentials, "forecast": forecast, "render": render,
+		},
 		Setup: func(env *testscript.Env) error {
 			return os.CopyFS(env.WorkDir, os.DirFS(filepath.Join("testdata", "operators")))
 		},
