@@ -150,11 +150,11 @@ func (w *work) packageOf(instance *kudoapi.Instance) *kudopkg.Package {
 	return namesake
 }
 
-// hasPlan trusts a child without a package to have the plan, since its version stays.
+// hasPlan allows a child without a package only deploy, since no edit could mend another plan.
 func (w *work) hasPlan(instance *kudoapi.Instance, plan string) bool {
 	pkg := w.packageOf(instance)
 	if pkg == nil {
-		return true
+		return plan == kudoapi.DeployPlanName
 	}
 	_, exists := pkg.Spec.Plans[plan]
 	return exists
