@@ -54,9 +54,9 @@ func (e *Evaluator) Confirm(node string, outputs Outputs) error {
 	return e.Env.Confirm(node, e.known(outputs))
 }
 
-// Validate has a node's kind examine its inputs.
-func (e *Evaluator) Validate(ctx context.Context, node *graph.Node, inputs nodes.Values) (nodes.Declaration, error) {
-	declaration, err := e.Kinds.Validate(ctx, e.Env, node, inputs, e.CacheDir)
+// Validate has a node's kind examine its inputs, and what is to be run again in it.
+func (e *Evaluator) Validate(ctx context.Context, node *graph.Node, inputs nodes.Values, rerun ...string) (nodes.Declaration, error) {
+	declaration, err := e.Kinds.Validate(ctx, e.Env, node, inputs, rerun, e.CacheDir)
 	for _, claim := range declaration.Claims {
 		e.Masker.MaskName(claim)
 	}

@@ -59,7 +59,7 @@ func (q *inquiry) unanswered() *answer {
 }
 
 func (q *inquiry) ask(ctx context.Context) (*answer, error) {
-	declaration, err := q.values.Validate(ctx, q.node, q.inputs)
+	declaration, err := q.values.Validate(ctx, q.node, q.inputs, q.reruns[q.node.Name]...)
 	if err != nil {
 		return nil, err
 	}

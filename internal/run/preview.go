@@ -187,7 +187,7 @@ func (v *preview) forecast(ctx context.Context, q *inquiry, upstreamWrites bool)
 	}
 	open := q.unanswered()
 	if !q.inputs.IsKnown() {
-		if _, err := v.values.Validate(ctx, q.node, q.inputs); err != nil {
+		if _, err := v.values.Validate(ctx, q.node, q.inputs, v.reruns[q.node.Name]...); err != nil {
 			return nil, err
 		}
 		if err := v.executor.Runner.Preflight(ctx, q.call(open.Record, nil)); err != nil {

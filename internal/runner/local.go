@@ -38,14 +38,14 @@ func WorkDirs(cacheDir string, env *graph.Env) string {
 // Validate runs a driver's offline check, which needs no Runner. The cache may lie
 // among the node's files, and is then no part of them.
 func (k Kinds) Validate(
-	ctx context.Context, env *graph.Env, node *graph.Node, inputs nodes.Values, cacheDir string,
+	ctx context.Context, env *graph.Env, node *graph.Node, inputs nodes.Values, rerun []string, cacheDir string,
 ) (nodes.Declaration, error) {
 	var declaration nodes.Declaration
 	driver, err := k.driver(node.Kind)
 	if err != nil {
 		return declaration, err
 	}
-	req := offlineRequest(env, Call{ID: data.Slug(node.Name), Node: node.Name, Inputs: inputs})
+	req := offlineRequest(env, Call{ID: data.Slug(node.Name), Node: node.Name, Inputs: inputs, Rerun: rerun})
 	req.Wanted, req.Optional, req.CacheDir = node.Wanted, node.Optional, cacheDir
 	err = Safely(func() error {
 		declaration, err = driver.Validate(ctx, req)

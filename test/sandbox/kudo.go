@@ -16,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/orchestrate/orchestrate/test/sandbox/process"
@@ -121,28 +120,8 @@ func (k *kudoManager) findPod(ctx context.Context) (*corev1.Pod, error) {
 		if status := pod.Status.ContainerStatuses; pod.DeletionTimestamp == nil && len(status) > 0 && status[0].Ready {
 			return &pod, checkMayListen(&pod)
 		}
-		if pod.Spec.NodeName == "" {
-			err = k.labelArchitecture(ctx)
-		}
 	}
-	return nil, err
-}
-
-// labelArchitecture gives each machine the label that a kubelet would, and that the
-// manager's pod selects by.
-func (k *kudoManager) labelArchitecture(ctx context.Context) error {
-	machines := k.cluster.client.CoreV1().Nodes()
-	unlabelled, err := machines.List(ctx, metav1.ListOptions{LabelSelector: "!" + corev1.LabelArchStable})
-	if err != nil {
-		return err
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"labels":{%q:"amd64"}}}`, corev1.LabelArchStable)
-	for _, machine := range unlabelled.Items {
-		if _, err := machines.Patch(ctx, machine.Name, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return nil, nil
 }
 
 // checkMayListen fails for a pod in which the kernel would deny the manager its port.

@@ -53,7 +53,7 @@ func (c *Cluster) ensureNodes(ctx context.Context) error {
 		if apierrors.IsNotFound(err) {
 			node, err = c.client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{
 				Name:   name,
-				Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"},
+				Labels: map[string]string{corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"},
 			}}, metav1.CreateOptions{})
 		}
 		if err != nil {

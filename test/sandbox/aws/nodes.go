@@ -65,7 +65,7 @@ func newNode(m Machine, version string) *corev1.Node {
 	role := "node-role.kubernetes.io/" + m.role()
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: m.ID, Labels: map[string]string{
-			role: "", groupLabel: m.Group(),
+			role: "", groupLabel: m.Group(), corev1.LabelArchStable: "amd64",
 			corev1.LabelHostname: m.ID, corev1.LabelOSStable: "linux", corev1.LabelTopologyZone: m.Zone,
 		}},
 		Spec: corev1.NodeSpec{ProviderID: "aws:///" + m.Zone + "/" + m.ID},
