@@ -36,6 +36,14 @@ func (a applier) listMachines(ctx context.Context) (err error) {
 	if a.outgoing, err = a.cluster().machines(ctx, a.stored); err != nil {
 		return err
 	}
+	for _, name := range slices.Sorted(maps.Keys(a.rolls)) {
+		// A cloud may shorten a group's name beyond recognition.
+		if unplaced := a.outgoing[""]; a.rolls[name].certainty == forced && len(a.outgoing[name]) == 0 && len(unplaced) > 0 {
+			return fmt.Errorf("cannot tell whether the cloud's %s is instance group %s; roll it with "+
+				"`orchestrate exec %s -- kops rolling-update cluster --instance-group=%[2]s --force --yes`",
+				unplaced[0].InstanceGroup, name, a.req.Node)
+		}
+	}
 	return a.promise(forced, anyRole)
 }
 

@@ -89,7 +89,7 @@ func (p *planner) planTerraform(ctx context.Context, scratch store) error {
 			"the stored cluster lacks keys for this spec, so its Terraform state cannot be checked; "+
 				"apply the cluster with kops and Terraform once, and adopt it unchanged")
 	case errors.Is(err, errNeedsKeys):
-		p.update, p.movesAPI, p.memo.IDs = true, true, nil
+		p.update, p.adds, p.movesAPI, p.memo.IDs = true, true, true, nil
 		p.plan.Changes = append(p.plan.Changes, nodes.Change{
 			Path: "terraform", Op: nodes.Run,
 			Detail: "planned once kops has issued new keys; it stops before destroying anything",
