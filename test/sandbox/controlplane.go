@@ -117,8 +117,9 @@ func (c *Cluster) resume(ctx context.Context) error {
 	if err := c.createStorageClass(ctx); err != nil {
 		return err
 	}
-	manager, kwok := c.controllers[0], c.controllers[2]
-	if !c.options.NoNodes {
+	manager := c.controllers[0]
+	if !c.options.NoNodes && c.options.Machine == nil {
+		kwok := c.controllers[2]
 		if err := kwok.Await(ctx, c.ensureNodes); err != nil {
 			return err
 		}
@@ -134,21 +135,25 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 	if c.options.Light {
 		disabled += ",ServiceAccount" // Nothing creates the default accounts.
 	}
-	c.apiServer, err = c.run("kube-apiserver",
-		"--etcd-servers=http://"+process.Address(c.etcdPort),
-		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--secure-port="+strconv.Itoa(c.options.Port),
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=127.99.0.0/16",
+	network := []string{
+		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--service-cluster-ip-range=127.99.0.0/16",
+		"--endpoint-reconciler-type=none", "--egress-selector-config-file=egress.yaml",
+	}
+	if machine := c.options.Machine; machine != nil {
+		network = machine.apiServerFlags()
+	}
+	c.apiServer, err = c.run("kube-apiserver", append(network,
+		"--etcd-servers=http://"+process.Address(c.etcdPort), "--secure-port="+strconv.Itoa(c.options.Port),
 		"--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--client-ca-file=ca.crt",
 		"--kubelet-client-certificate=server.crt", "--kubelet-client-key=server.key",
 		"--kubelet-certificate-authority=ca.crt", "--kubelet-preferred-address-types=InternalIP",
 		"--service-account-issuer="+c.Host(),
 		"--service-account-key-file=tokens.key", "--service-account-signing-key-file=tokens.key",
 		"--authorization-mode=RBAC", "--allow-privileged", "--disable-admission-plugins="+disabled,
-		"--egress-selector-config-file=egress.yaml",
 		"--audit-policy-file=audit.yaml", "--audit-log-path="+c.LogFile("audit"), "--audit-log-maxsize=10000",
 		// etcd 3.4 cannot back streaming lists, and watches stall if they are on.
 		"--feature-gates=WatchList=false",
-	)
+	)...)
 	if err != nil {
 		return err
 	}
@@ -167,20 +172,27 @@ func (c *Cluster) startAPIServer(ctx context.Context) (err error) {
 
 func (c *Cluster) startControllers() error {
 	const kubeconfig = "--kubeconfig=system.kubeconfig"
-	for _, command := range [][]string{
+	// Simulated nodes send no heartbeats, and an endpoint cannot be on loopback.
+	controllers := "*,-node-lifecycle-controller,-endpoints-controller,-endpointslice-controller"
+	if c.options.Machine != nil {
+		controllers = "*,-node-lifecycle-controller" // There is no other machine to evict pods to.
+	}
+	commands := [][]string{
 		{
 			"kube-controller-manager", kubeconfig, "--leader-elect=false", "--secure-port=0",
 			"--service-account-private-key-file=tokens.key", "--root-ca-file=ca.crt",
 			"--kube-api-qps=500", "--kube-api-burst=1000", "--flex-volume-plugin-dir=volume-plugins",
-			// Simulated nodes send no heartbeats, and an endpoint cannot be on loopback.
-			"--controllers=*,-node-lifecycle-controller,-endpoints-controller,-endpointslice-controller",
+			"--controllers=" + controllers,
 		},
 		{"kube-scheduler", kubeconfig, "--leader-elect=false", "--secure-port=0"},
-		{
+	}
+	if c.options.Machine == nil {
+		commands = append(commands, []string{
 			"kwok", kubeconfig, "--config=kwok.yaml", "--manage-all-nodes", "--node-lease-duration-seconds=0",
 			"--node-ip=127.0.0.1", "--cidr=127.1.0.0/16",
-		},
-	} {
+		})
+	}
+	for _, command := range commands {
 		p, err := c.run(command[0], command[1:]...)
 		if err != nil {
 			return err
@@ -194,7 +206,11 @@ func (c *Cluster) startControllers() error {
 func (c *Cluster) startLoops() {
 	ctx, cancel := context.WithCancel(context.Background())
 	var loops sync.WaitGroup
-	for _, reconcile := range []func(context.Context) error{c.provisionVolumes, c.kudo.reconcile} {
+	reconcilers := []func(context.Context) error{c.provisionVolumes}
+	if c.options.Machine == nil {
+		reconcilers = append(reconcilers, c.kudo.reconcile)
+	}
+	for _, reconcile := range reconcilers {
 		loops.Go(func() {
 			var last string
 			wait.UntilWithContext(ctx, func(ctx context.Context) {

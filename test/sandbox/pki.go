@@ -55,10 +55,19 @@ func (a *authority) issue(user string, groups, dnsNames []string) (certPEM, keyP
 	if err != nil {
 		return nil, nil, err
 	}
+	addresses := []net.IP{net.IPv4(127, 0, 0, 1)}
+	names := []string{"localhost"}
+	for _, name := range dnsNames {
+		if address := net.ParseIP(name); address != nil {
+			addresses = append(addresses, address)
+		} else {
+			names = append(names, name)
+		}
+	}
 	der, err := x509.CreateCertificate(rand.Reader, &x509.Certificate{
 		Subject:     pkix.Name{CommonName: user, Organization: groups},
-		DNSNames:    append([]string{"localhost"}, dnsNames...),
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+		DNSNames:    names,
+		IPAddresses: addresses,
 		NotBefore:   time.Now().Add(-time.Hour),
 		NotAfter:    time.Now().AddDate(1, 0, 0),
 		KeyUsage:    x509.KeyUsageDigitalSignature,

@@ -36,12 +36,14 @@ type Options struct {
 	Light bool
 	// NoNodes leaves it to the caller to create Nodes. Each is made Ready once.
 	NoNodes bool
+	// Machine leaves out all that is simulated, for a caller that runs a real kubelet.
+	Machine *Machine
 	// Port is the API server's. By default a free one is chosen.
 	Port int
 	// CACert and CAKey, in PEM, sign the server's certificate and its clients'.
 	// By default a new authority is made.
 	CACert, CAKey []byte
-	// DNSNames are further names in the API server's certificate.
+	// DNSNames are further names, or IP addresses, in the API server's certificate.
 	DNSNames []string
 	// Log hears about tools being installed. The default is standard error.
 	Log io.Writer
@@ -49,7 +51,7 @@ type Options struct {
 
 // Tools returns the programs that a cluster with these options runs.
 func (o Options) Tools() []tools.Tool {
-	if o.Light {
+	if o.Light || o.Machine != nil {
 		return []tools.Tool{tools.Etcd, tools.Kubernetes}
 	}
 	return []tools.Tool{tools.Etcd, tools.Kubernetes, tools.Kwok, tools.KUDOManager}

@@ -28,7 +28,8 @@ func (c *Cluster) createStorageClass(ctx context.Context) error {
 	return ignoreExists(err)
 }
 
-// provisionVolumes gives every waiting claim a volume, with nothing behind it.
+// provisionVolumes gives every waiting claim a volume. Without a Machine,
+// there is nothing behind it.
 func (c *Cluster) provisionVolumes(ctx context.Context) error {
 	claims, err := c.client.CoreV1().PersistentVolumeClaims("").List(ctx, cached())
 	if err != nil {
@@ -37,7 +38,13 @@ func (c *Cluster) provisionVolumes(ctx context.Context) error {
 	var errs []error
 	for _, claim := range claims.Items {
 		if claim.Spec.VolumeName == "" && claim.Annotations[provisionerAnnotation] != "" && claim.Spec.StorageClassName != nil {
-			_, err := c.client.CoreV1().PersistentVolumes().Create(ctx, volumeFor(claim), metav1.CreateOptions{})
+			volume := volumeFor(claim)
+			if c.options.Machine != nil {
+				if err := c.giveDirectory(volume); err != nil {
+					return err
+				}
+			}
+			_, err := c.client.CoreV1().PersistentVolumes().Create(ctx, volume, metav1.CreateOptions{})
 			errs = append(errs, ignoreExists(err))
 		}
 	}

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -63,6 +64,9 @@ func (c cache) install(ctx context.Context, tool Tool, p pin) (string, error) {
 	if p.build != "" {
 		return c.build(ctx, tool, p)
 	}
+	if p.debian != nil {
+		return c.unpack(ctx, tool, p)
+	}
 	name := string(tool) + "-" + digest(append([]string{runtime.GOOS, runtime.GOARCH}, p.conda...)...)
 	return c.once(ctx, name, func(prefix string) error {
 		conda, err := findConda(p)
@@ -118,7 +122,7 @@ func (c cache) build(ctx context.Context, tool Tool, p pin) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	module := filepath.Join(checkout, "test", "tools", string(tool))
+	module := filepath.Join(checkout, "test", "tools", string(cmp.Or(p.shares, tool)))
 	args := []string{"build", "-tags=disable_grpc_modules,grpcnotrace", "-gcflags=all=-N -l -dwarf=false"}
 	sources, err := readSources(module)
 	if err != nil {

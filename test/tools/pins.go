@@ -39,12 +39,36 @@ const (
 	Ruff Tool = "ruff"
 )
 
-// All returns every tool, by name.
-func All() []Tool { return slices.Sorted(maps.Keys(pins())) }
+// The tools of a machine that runs real containers.
+const (
+	// CNI is the bridge, host-local and loopback plugins.
+	CNI Tool = "cni"
+	// Containerd is containerd, its shim and ctr.
+	Containerd Tool = "containerd"
+	CoreDNS    Tool = "coredns"
+	// Kubelet is kubelet and kube-proxy.
+	Kubelet Tool = "kubelet"
+	// KUDOUpstream is KUDO's own main, a program called manager.
+	KUDOUpstream Tool = "kudo-upstream"
+	// Nftables is nft, which needs Set.Libraries.
+	Nftables Tool = "nftables"
+	Runc     Tool = "runc"
+)
+
+// All returns, by name, every tool that "make test" and "make lint" use.
+func All() []Tool {
+	all := pins()
+	maps.DeleteFunc(all, func(_ Tool, p pin) bool { return p.onDemand })
+	return slices.Sorted(maps.Keys(all))
+}
 
 // A pin says what a tool consists of and where it comes from.
 type pin struct {
 	programs []string
+	// dir is where an installation has the programs, if not in bin.
+	dir string
+	// onDemand keeps the tool out of All.
+	onDemand bool
 
 	// accept is the range of versions taken from PATH, where versionArgs make a
 	// program print its own. If it is empty, only the pinned build will do.
@@ -55,8 +79,14 @@ type pin struct {
 	conda  []string
 	mirror bool
 
-	// build is a main package of the module in the directory named after the tool.
-	build string
+	// debian lists Debian packages. They have no versions, because Debian serves
+	// only the newest.
+	debian []string
+
+	// build is a main package of the module in the directory named after the tool,
+	// or after the one whose module it shares.
+	build  string
+	shares Tool
 	// toolchain is the Go release for build, if the project's own is too old.
 	toolchain string
 }
@@ -134,5 +164,22 @@ func pins() map[Tool]pin {
 			programs: []string{"ruff"}, accept: "~0.16", versionArgs: flag,
 			conda: []string{"ruff=0.16.9"},
 		},
+
+		CNI: {
+			programs: []string{"bridge", "host-local", "loopback"}, dir: "lib/cni", onDemand: true,
+			conda: []string{"cni-plugins=1.3.0"},
+		},
+		Containerd: {
+			programs: []string{"containerd", "containerd-shim-runc-v2", "ctr"}, dir: "usr/bin", onDemand: true,
+			debian: []string{"containerd"},
+		},
+		CoreDNS: {programs: []string{"coredns"}, onDemand: true, conda: []string{"coredns=1.8.4"}},
+		Kubelet: {programs: []string{"kubelet", "kube-proxy"}, onDemand: true, conda: []string{"kubernetes-node=1.34.3"}},
+		KUDOUpstream: {
+			programs: []string{"manager"}, onDemand: true,
+			build: "github.com/kudobuilder/kudo/cmd/manager", shares: KUDOManager,
+		},
+		Nftables: {programs: []string{"nft"}, dir: "usr/sbin", onDemand: true, debian: []string{"nftables"}},
+		Runc:     {programs: []string{"runc"}, onDemand: true, conda: []string{"runc=1.4.1"}},
 	}
 }

@@ -1,7 +1,7 @@
 // Package tools provides the programs that tests, demos and linters run.
 //
 // A suitable program on PATH is used as it is. Otherwise the pinned version is
-// installed, from conda-forge or from a Go module in a directory beside this
+// installed, from conda-forge, Debian or a Go module in a directory beside this
 // file, into a cache outside the checkout: $ORCHESTRATE_TOOLS_DIR, or
 // orchestrate-tools in the user's cache directory.
 package tools
@@ -60,7 +60,7 @@ func Ensure(ctx context.Context, log io.Writer, tools ...Tool) (*Set, error) {
 		}
 		for _, name := range p.programs {
 			// Of two releases of a program, the usual one sorts first.
-			programs[name] = cmp.Or(programs[name], filepath.Join(prefix, "bin", name))
+			programs[name] = cmp.Or(programs[name], filepath.Join(prefix, cmp.Or(p.dir, "bin"), name))
 		}
 		if p.mirror {
 			mirrors = append(mirrors, filepath.Join(prefix, "plugins"))
