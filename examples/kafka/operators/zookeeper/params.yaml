@@ -1,7 +1,7 @@
 apiVersion: kudo.dev/v1beta1
 parameters:
   - name: NODE_COUNT
-    description: How many servers. Use an odd number.
+    description: How many servers. Use an odd number. A change restarts none of those that stay.
     default: "3"
   - name: CLIENT_PORT
     description: The port that clients connect to.

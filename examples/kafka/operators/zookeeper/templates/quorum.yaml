@@ -7,20 +7,26 @@ spec:
   template:
     spec:
       restartPolicy: OnFailure
-      securityContext: {runAsUser: 1000, runAsGroup: 1000}
+      automountServiceAccountToken: false
+      # The script does not handle signals, and has nothing to finish.
+      terminationGracePeriodSeconds: 1
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        seccompProfile: {type: RuntimeDefault}
       containers:
-        - name: check
+        - name: reconfigure
           image: zookeeper:{{ .AppVersion }}
-          command:
-            - bash
-            - -c
-            - |
-              # A server reports its mode only while it is part of a quorum.
-              serving() {
-                addresses=`getent hosts {{ .Name }}-hs | cut -d ' ' -f 1`
-                test -n "$addresses" || return
-                for address in $addresses; do
-                  echo srvr | nc -w 2 "$address" {{ .Params.CLIENT_PORT }} | grep ^Mode: || return
-                done
-              }
-              until serving; do sleep 2; done
+          command: [bash, /scripts/reconfigure.sh]
+          args: ["{{ .StepName }}", "{{ .Params.NODE_COUNT }}", "{{ .Params.CLIENT_PORT }}"]
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+          resources:
+            requests: {cpu: 100m, memory: 128Mi}
+          volumeMounts:
+            - {name: scripts, mountPath: /scripts}
+      volumes:
+        - name: scripts
+          configMap: {name: {{ .Name }}-reconfigure}

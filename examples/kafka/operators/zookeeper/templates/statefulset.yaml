@@ -15,45 +15,61 @@ spec:
       labels:
         app: {{ .Name }}-zookeeper
     spec:
-      securityContext: {runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        fsGroup: 1000
+        seccompProfile: {type: RuntimeDefault}
+      # Servers keep apart where they can, and still fit on one machine.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app: {{ .Name }}-zookeeper}
+            - weight: 50
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels: {app: {{ .Name }}-zookeeper}
       containers:
         - name: zookeeper
           image: zookeeper:{{ .AppVersion }}
-          command:
-            - bash
-            - -c
-            - |
-              # Server ids start at 1, and pod ordinals at 0.
-              declare -ix ZOO_MY_ID="${HOSTNAME##*-} + 1"
-              exec /docker-entrypoint.sh zkServer.sh start-foreground
+          command: [bash, /scripts/start.sh]
           env:
-            # Every server lists all the others, so a new NODE_COUNT restarts each in turn.
-            - name: ZOO_SERVERS
-              value: >-
-                {{- range $i := until (int .Params.NODE_COUNT) }}
-                server.{{ add1 $i }}={{ $.Name }}-zookeeper-{{ $i }}.{{ $.Name }}-hs:2888:3888;{{ $.Params.CLIENT_PORT }}
-                {{- end }}
-            - {name: ZOO_CFG_EXTRA, value: quorumListenOnAllIPs=true}
-            - {name: ZOO_4LW_COMMANDS_WHITELIST, value: "ruok,srvr"}
-            - {name: ZOO_ADMINSERVER_ENABLED, value: "false"}
-            - {name: ZOO_AUTOPURGE_PURGEINTERVAL, value: "1"}
             - {name: ZK_SERVER_HEAP, value: "{{ .Params.HEAP_MB }}"}
+            # A restarted pod has a new address, and Java would keep the old one for 30 s.
+            - {name: SERVER_JVMFLAGS, value: -Dsun.net.inetaddr.ttl=2}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           ports:
             - {name: client, containerPort: {{ .Params.CLIENT_PORT }}}
             - {name: quorum, containerPort: 2888}
             - {name: election, containerPort: 3888}
-          # A new server cannot be in the quorum until the old ones have restarted,
-          # which waits for it to be ready. So the quorum is checked afterwards.
+          # A server reports its mode only while it leads or follows a leader. A
+          # rolling update therefore never takes a second server out of the quorum.
           readinessProbe:
             exec:
-              command: [bash, -c, "echo ruok | nc -w 2 127.0.0.1 {{ .Params.CLIENT_PORT }} | grep imok"]
-            initialDelaySeconds: 10
+              command: [bash, -c, "echo srvr | nc -w 2 127.0.0.1 {{ .Params.CLIENT_PORT }} | grep ^Mode:"]
+            periodSeconds: 5
             timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: {{ mul 2 .Params.HEAP_MB }}Mi}
           volumeMounts:
             - {name: data, mountPath: /data, subPath: snapshots}
             - {name: data, mountPath: /datalog, subPath: transactions}
+            - {name: scripts, mountPath: /scripts}
+            - {name: size, mountPath: /size}
+      volumes:
+        - name: scripts
+          configMap: {name: {{ .Name }}-start}
+        - name: size
+          configMap: {name: {{ .Name }}-size}
   volumeClaimTemplates:
     - metadata:
         name: data
