@@ -1,7 +1,7 @@
 apiVersion: kudo.dev/v1beta1
 name: kafka
 description: Kafka brokers on the official image, without authentication or TLS.
-operatorVersion: 0.1.0
+operatorVersion: 0.2.0
 # 3.9 is the last series that can use ZooKeeper.
 appVersion: 3.9.1
 kudoVersion: 0.19.0

@@ -1,7 +1,7 @@
 apiVersion: kudo.dev/v1beta1
 name: postgres
 description: One PostgreSQL server on the official image, without backups.
-operatorVersion: 0.1.0
+operatorVersion: 0.2.0
 appVersion: "17.6"
 kudoVersion: 0.19.0
 kubernetesVersion: 1.21.0

@@ -16,7 +16,27 @@ spec:
       labels:
         app: {{ .Name }}-kafka
     spec:
-      securityContext: {runAsUser: 1000, runAsGroup: 1000, fsGroup: 1000}
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 1000
+        runAsGroup: 1000
+        fsGroup: 1000
+        seccompProfile: {type: RuntimeDefault}
+      # Brokers keep apart where they can, and still fit on one machine.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app: {{ .Name }}-kafka}
+            - weight: 50
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels: {app: {{ .Name }}-kafka}
       terminationGracePeriodSeconds: 120
       containers:
         - name: kafka
@@ -39,6 +59,9 @@ spec:
           env:
             - {name: ZOOKEEPER_URI, value: {{ quote .Params.ZOOKEEPER_URI }}}
             - {name: KAFKA_HEAP_OPTS, value: "-Xms{{ .Params.HEAP_MB }}m -Xmx{{ .Params.HEAP_MB }}m"}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           ports:
             - {name: broker, containerPort: {{ .Params.BROKER_PORT }}}
           readinessProbe:

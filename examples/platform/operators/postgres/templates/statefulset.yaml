@@ -14,6 +14,27 @@ spec:
       annotations:
         checksum/secret: "{{ .Params.SECRET_CHECKSUM }}"
     spec:
+      automountServiceAccountToken: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 999 # The image's "postgres".
+        runAsGroup: 999
+        fsGroup: 999
+        seccompProfile: {type: RuntimeDefault}
+      # An instance has one server, which keeps away from other instances' where it can.
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app: postgres}
+            - weight: 50
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels: {app: postgres}
       containers:
         - name: postgres
           image: postgres:{{ .AppVersion }}
@@ -23,6 +44,9 @@ spec:
             - name: POSTGRES_PASSWORD
               valueFrom:
                 secretKeyRef: {name: {{ .Params.SECRET_NAME }}, key: password}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
           # The image sets the password only when it creates the database.
           lifecycle:
             postStart:
