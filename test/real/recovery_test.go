@@ -1,0 +1,83 @@
+//go:build real && linux
+
+package real_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// TestRecovery takes one ensemble through the other ways in which a server can
+// start or stop serving, all under writes.
+func TestRecovery(t *testing.T) {
+	w := newWorld(t, false)
+	w.servers = 5
+	w.up(t)
+	writes := newLedger(t, w)
+	for _, s := range []struct {
+		name   string
+		change func(*testing.T, *world)
+	}{
+		{"five become one", resize(1)},
+		{"retired servers return with their old volumes", resize(3)},
+		{"a server without a quorum is not ready", loseQuorum},
+		{"the first server founds nothing when it loses its volume", loseVolume},
+		{"every server restarts at once", restartAll},
+		{"a new port restarts each in turn", changePort},
+	} {
+		step(t, s.name, func(t *testing.T) { writes.during(t, func() { s.change(t, w) }) })
+	}
+}
+
+func resize(servers int) func(*testing.T, *world) {
+	return func(t *testing.T, w *world) {
+		w.servers = servers
+		w.up(t)
+	}
+}
+
+func loseQuorum(t *testing.T, w *world) {
+	thaw := freeze(t, w.ensemble()[1:])
+	eventually(t, w.server(0).wantReady(t.Context(), corev1.ConditionFalse))
+	thaw()
+	w.settle(t)
+}
+
+// loseVolume is the worst case for a founder: it is empty, and hears from nobody.
+func loseVolume(t *testing.T, w *world) {
+	first := w.server(0)
+	w.elect(t, 2)
+	thaw := freeze(t, w.ensemble()[1:])
+	_, err := w.kubectl("delete", "persistentvolumeclaim/data-"+first.String(), "pod/"+first.String())
+	check(t, err)
+	eventually(t, func() error {
+		log, err := w.kubectl("logs", first.String())
+		if err == nil && !strings.Contains(log, "waiting for a leader") {
+			return errors.New("the new pod has not started")
+		}
+		return err
+	})
+	// This is the time in which a mistake would show: a founder serves within seconds.
+	for end := time.Now().Add(15 * time.Second); time.Now().Before(end); pause(t.Context(), time.Second) {
+		if first.serves() == nil {
+			t.Fatalf("%s serves on its own", first)
+		}
+	}
+	thaw()
+	w.settle(t)
+}
+
+func restartAll(t *testing.T, w *world) {
+	_, err := w.kubectl("delete", "pods", "--selector=app=zook-zookeeper")
+	check(t, err)
+	w.settle(t)
+}
+
+func changePort(t *testing.T, w *world) {
+	w.port++
+	w.up(t)
+}
