@@ -10,6 +10,7 @@ import (
 	"time"
 
 	kudo "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/orchestrate/orchestrate/test/harness"
@@ -28,6 +29,7 @@ func TestExample(t *testing.T) {
 		{"more servers reach Kafka after ZooKeeper has finished", grow},
 		{"another up writes nothing", repeat},
 		{"a stale COMPLETE does not release Kafka", stale},
+		{"fewer servers restart none of those that stay", shrink},
 		{"a fatal plan fails with KUDO's message", fatal},
 		{"down removes everything in reverse order", down},
 	} {
@@ -51,7 +53,8 @@ func create(t *testing.T, w *world) {
 		t.Error("Kafka was created before KUDO had looked at ZooKeeper")
 	}
 	// The last step of ZooKeeper's plan deletes a Job.
-	if !slices.ContainsFunc(requests[:created], func(r sandbox.Request) bool { return r.Verb == "delete" && r.Name == "zook-quorum" }) {
+	deletesJob := func(r sandbox.Request) bool { return r.Verb == "delete" && r.Name == "zook-quorum" }
+	if !slices.ContainsFunc(requests[:created], deletesJob) || slices.ContainsFunc(requests[created:], deletesJob) {
 		t.Error("Kafka was created before the last step of ZooKeeper's plan")
 	}
 	finished := w.instance(t, "zook").Status.PlanStatus["deploy"]
@@ -60,6 +63,7 @@ func create(t *testing.T, w *world) {
 	}
 
 	w.wantKafkaRunning(t, 3)
+	w.wantSpread(t, "app=pipes-kafka", 3)
 	parameters := w.instance(t, "pipes").Spec.Parameters
 	if parameters["DISK_SIZE"] != "10Gi" || parameters["RETENTION_HOURS"] != "72" {
 		t.Errorf("Kafka's parameters are %v, want Terraform's 10Gi and 72", parameters)
@@ -77,6 +81,7 @@ func grow(t *testing.T, w *world) {
 	w.mustRun(t, "up", "--yes")
 	history.wantKafkaAfterZooKeeper(t)
 	w.wantKafkaRunning(t, 5)
+	w.wantSpread(t, "app=zook-zookeeper", 5)
 }
 
 func repeat(t *testing.T, w *world) {
@@ -114,9 +119,23 @@ func stale(t *testing.T, w *world) {
 	}
 }
 
+func shrink(t *testing.T, w *world) {
+	before := w.pods(t, "app=zook-zookeeper")
+	w.edit(t, "NODE_COUNT: 5", "NODE_COUNT: 3")
+	history := w.watch(t)
+	w.mustRun(t, "up", "--yes")
+	history.wantKafkaAfterZooKeeper(t)
+	w.wantKafkaRunning(t, 3)
+
+	sameUID := func(a, b corev1.Pod) bool { return a.UID == b.UID }
+	if after := w.pods(t, "app=zook-zookeeper"); !slices.EqualFunc(after, before[:3], sameUID) {
+		t.Errorf("the %d servers are not the first three of before", len(after))
+	}
+}
+
 // fatal gives ZooKeeper a day to become healthy, so only an early failure passes.
 func fatal(t *testing.T, w *world) {
-	w.edit(t, "parameters: {NODE_COUNT: 5, HEAP_MB: 300}", `timeout: "24h", parameters: {NODE_COUNT: 5, CLIENT_PORT: "[broken"}`)
+	w.edit(t, "parameters: {NODE_COUNT: 3, HEAP_MB: 300}", `timeout: "24h", parameters: {NODE_COUNT: 3, CLIENT_PORT: "[broken"}`)
 	var output string
 	w.wantNoWrites(t, "pipes", func() { output = w.start(t, "up", "--yes").want(t, 1) })
 
@@ -169,12 +188,11 @@ func (w *world) wantKafkaRunning(t *testing.T, servers int) {
 	if got := w.instance(t, "pipes").Spec.Parameters["ZOOKEEPER_URI"]; got != want {
 		t.Errorf("ZOOKEEPER_URI is %s, want %s", got, want)
 	}
-	brokers, err := w.client.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{LabelSelector: "app=pipes-kafka"})
-	check(t, err)
-	if len(brokers.Items) != 3 {
-		t.Errorf("there are %d brokers, want 3", len(brokers.Items))
+	brokers := w.pods(t, "app=pipes-kafka")
+	if len(brokers) != 3 {
+		t.Errorf("there are %d brokers, want 3", len(brokers))
 	}
-	for _, pod := range brokers.Items {
+	for _, pod := range brokers {
 		status := pod.Status.ContainerStatuses
 		if got := pod.Spec.Containers[0].Env[0].Value; got != want || len(status) == 0 || !status[0].Ready {
 			t.Errorf("%s has %s and is %s, want it ready with %s", pod.Name, got, pod.Status.Phase, want)

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -31,7 +32,8 @@ const (
 	patience = 5 * time.Minute
 )
 
-// A world is a copy of the example and an empty cluster.
+// A world is a copy of the example and an empty cluster, whose namespace
+// admits only pods that meet Pod Security's "restricted" level.
 type world struct {
 	dir       string
 	env       []string
@@ -50,6 +52,9 @@ func newWorld(t *testing.T) *world {
 		instances: dynamic.NewForConfigOrDie(cluster.Config()).Resource(kudo.SchemeGroupVersion.WithResource("instances")).Namespace(namespace),
 	}
 	check(t, tools.CopySources(filepath.Join(harness.Checkout(t), "examples", "kafka"), w.dir))
+	restrict := `{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`
+	_, err := w.client.CoreV1().Namespaces().Patch(t.Context(), namespace, types.MergePatchType, []byte(restrict), metav1.PatchOptions{})
+	check(t, err)
 	return w
 }
 
@@ -114,7 +119,7 @@ func (w *world) requests(t *testing.T) []sandbox.Request {
 	return requests
 }
 
-// isUserWrite picks out orchestrate's writes: the test itself only reads.
+// isUserWrite picks out orchestrate's writes: once it has begun, the test only reads.
 func isUserWrite(r sandbox.Request) bool { return r.User == "admin" && r.IsWrite() }
 
 // wantNoWrites checks that nothing is written during do, or nothing of that name.
