@@ -14,6 +14,7 @@ import (
 
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kudopkg"
+	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -27,8 +28,11 @@ func (d *driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		return nodes.Values{}, err
 	}
 	watcher := &watcher{node: n, work: w}
-	if err := n.cluster.Wait(ctx, req, n.watches(), watcher.look); err != nil {
+	if err := n.wait(ctx, watcher.look); err != nil {
 		return nodes.Values{}, n.explain(ctx, err)
+	}
+	if err := n.closeRequests(); err != nil {
+		return nodes.Values{}, err
 	}
 	if slices.ContainsFunc(w.steps, func(s step) bool { return s.version != "" && !s.create }) {
 		if err := kube.Retry(ctx, req, func() error { return n.catalog().sweep(ctx, allOfOurs) }); err != nil {
@@ -36,6 +40,10 @@ func (d *driver) Await(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		}
 	}
 	return n.outputs(watcher.found, &w.root().Spec, w.parameters)
+}
+
+func (n *node) wait(ctx context.Context, look func(context.Context) (pending string, err error)) error {
+	return n.cluster.WaitForPods(ctx, n.req, n.watches(), n.reasons, look)
 }
 
 // watches covers every Instance of the namespace only when some may be children.
@@ -58,9 +66,10 @@ type watcher struct {
 	*node
 	// work is nil in a probe, which writes nothing.
 	work *work
-	// only, if set, limits the wait to one run.
-	only *run
-	late graceTimer
+	// only, if set, limits the wait to one run, after which the later steps are taken.
+	only  *run
+	later []step
+	late  graceTimer
 	// found is set by the look that finds nothing pending.
 	found *objects
 }
@@ -91,16 +100,38 @@ func (w *watcher) awaited(live family) []run {
 	runs := slices.DeleteFunc(slices.Clone(w.memo.Runs), func(r run) bool {
 		return live.find(r.Instance) == nil || w.only != nil && !w.only.sameAs(r)
 	})
-	if w.only != nil {
-		return runs
-	}
-	wrote := w.work != nil && slices.ContainsFunc(w.work.steps, func(s step) bool { return s.plan != "" })
+	wrote := w.work != nil && w.work.runsPlans()
 	for i, instance := range live {
-		if (i > 0 || !wrote) && !instance.IsDeleting() {
-			runs = append(runs, latestRun(instance))
+		latest := latestRun(instance)
+		// Between steps a child matters only if it has failed, which the next step could hide.
+		if (i > 0 || !wrote) && !instance.IsDeleting() && (w.only == nil || latest.state(instance) == fatal) {
+			runs = append(runs, latest)
 		}
 	}
 	return runs
+}
+
+// isRetried reports whether a failed run is the subject of a later step. The steps before
+// that one may be what it needs.
+func (w *watcher) isRetried(r run) bool {
+	i := slices.IndexFunc(w.later, func(s step) bool { return w.subject(s) == r.Instance })
+	if i < 0 || w.later[i].rerun == nil {
+		return false
+	}
+	return w.later[i].plan == r.Plan || w.only.Instance != r.Instance
+}
+
+// fail records a child's failure, since a later run of its would hide it from the next plan.
+func (w *watcher) fail(instance *kudoapi.Instance, r run) error {
+	err := failure(instance, r.Plan)
+	switch {
+	case r.Requested:
+		return fmt.Errorf("%w\nto run it again, pass %s", err, proc.ShellLine("--rerun", w.req.Node+":"+r.Plan))
+	case w.work != nil && instance.Name != w.memo.Name && w.work.isRoutine(instance, r.Plan):
+		w.memo.owe(r)
+		return errors.Join(err, w.save())
+	}
+	return err
 }
 
 func (w *watcher) lookAtRuns(ctx context.Context, live family) (pending string, err error) {
@@ -109,7 +140,9 @@ func (w *watcher) lookAtRuns(ctx context.Context, live family) (pending string, 
 		instance := live.find(r.Instance)
 		switch r.state(instance) {
 		case fatal:
-			return "", failure(instance, r.Plan)
+			if !w.isRetried(r) {
+				return "", w.fail(instance, r)
+			}
 		case running:
 			pending = activity(instance)
 		case missing:
@@ -122,7 +155,8 @@ func (w *watcher) lookAtRuns(ctx context.Context, live family) (pending string, 
 		return pending, nil
 	}
 	if !mayYetCome && w.work != nil {
-		err = w.recover(ctx, live.find(lost.Instance), w.work.remedy(*lost))
+		instance := live.find(lost.Instance)
+		err = w.recover(ctx, instance, w.work.remedy(instance, *lost))
 	}
 	return "the final status of plan " + lost.Plan, err
 }
@@ -222,9 +256,11 @@ func (n *node) explain(ctx context.Context, err error) error {
 }
 
 func (n *node) withPods(ctx context.Context, err error) error {
+	return kube.Explainer(n.reasons).Annotate(ctx, err)
+}
+
+// reasons says why the pods of the whole family are not ready, or cannot be made.
+func (n *node) reasons(ctx context.Context) []kube.Reason {
 	live, _ := n.family(ctx)
-	for _, line := range n.cluster.ExplainPods(ctx, n.memo.Namespace, selector(append(live.names(), n.memo.Name)...)) {
-		err = fmt.Errorf("%w\n%s", err, line)
-	}
-	return err
+	return n.cluster.ExplainLabelled(ctx, n.memo.Namespace, selector(append(live.names(), n.memo.Name)...))
 }
