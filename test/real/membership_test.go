@@ -37,8 +37,8 @@ func TestMembership(t *testing.T) {
 	for _, servers := range []int{5, 3} {
 		leader := ordinal % w.servers
 		step(t, fmt.Sprintf("from %d to %d led by %d", w.servers, servers, leader), func(t *testing.T) {
+			w.elect(t, leader)
 			writes.during(t, func() {
-				w.elect(t, leader)
 				w.servers = servers
 				w.up(t)
 			})
