@@ -73,8 +73,8 @@ func create(t *testing.T, w *world) {
 func grow(t *testing.T, w *world) {
 	w.edit(t, "NODE_COUNT: 3", "NODE_COUNT: 5")
 	w.wantNoWrites(t, "", func() {
-		if plan := w.mustRun(t, "plan"); !strings.Contains(plan, "NODE_COUNT") || !strings.Contains(plan, "kafka") {
-			t.Errorf("the plan does not show the change and its reach:\n%s", plan)
+		if plan := w.mustRun(t, "plan"); !strings.Contains(plan, "NODE_COUNT") || !strings.Contains(plan, "zook-zookeeper-4.zook-hs:2181") {
+			t.Errorf("the plan does not show the change and Kafka's new URI:\n%s", plan)
 		}
 	})
 	history := w.watch(t)

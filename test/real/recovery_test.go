@@ -12,25 +12,28 @@ import (
 )
 
 // TestRecovery takes one ensemble through the other ways in which a server can
-// start or stop serving, all under writes.
+// start or stop serving.
 func TestRecovery(t *testing.T) {
 	w := newWorld(t, false)
 	w.servers = 5
 	w.up(t)
 	writes := newLedger(t, w)
-	for _, s := range []struct {
-		name   string
-		change func(*testing.T, *world)
-	}{
-		{"five become one", resize(1)},
-		{"retired servers return with their old volumes", resize(3)},
-		{"a server without a quorum is not ready", loseQuorum},
-		{"the first server founds nothing when it loses its volume", loseVolume},
-		{"every server restarts at once", restartAll},
-		{"a new port restarts each in turn", changePort},
-	} {
-		step(t, s.name, func(t *testing.T) { writes.during(t, func() { s.change(t, w) }) })
+	underWrites := func(name string, change func(*testing.T, *world)) {
+		step(t, name, func(t *testing.T) { writes.during(t, func() { change(t, w) }) })
 	}
+	// These call freeze, which says why the clients must wait.
+	thenWrites := func(name string, change func(*testing.T, *world)) {
+		step(t, name, func(t *testing.T) {
+			change(t, w)
+			writes.during(t, func() {})
+		})
+	}
+	underWrites("five become one", resize(1))
+	underWrites("retired servers return with their old volumes", resize(3))
+	thenWrites("a server without a quorum is not ready", loseQuorum)
+	thenWrites("the first server founds nothing when it loses its volume", loseVolume)
+	underWrites("every server restarts at once", restartAll)
+	underWrites("a new port restarts each in turn", changePort)
 }
 
 func resize(servers int) func(*testing.T, *world) {

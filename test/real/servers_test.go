@@ -144,6 +144,10 @@ func (w *world) settle(t *testing.T) {
 }
 
 // freeze stalls servers until thaw is called, or the test ends.
+//
+// The ledger's clients must not be writing. A follower of ZooKeeper 3.8.0 that
+// thawed with a backlog has been seen to damage its transaction log, and to lack
+// writes after its next restart, which is no fault of an operator's.
 func freeze(t *testing.T, servers []server) (thaw func()) {
 	t.Helper()
 	var frozen []server
