@@ -50,7 +50,9 @@ func kudoImage(manager []byte) tools.Image {
 func zookeeperImage() tools.Image {
 	const user, scripts = 1000, "/usr/share/zookeeper/bin"
 	return tools.Image{
-		Name: "zookeeper:3.9.3",
+		Name: "zookeeper:3.9.4",
+		// Version 0.1.0 of the operator asks for this.
+		Aliases: []string{"zookeeper:3.9.3"},
 		Packages: []string{
 			"base-files", "bash", "coreutils", "dash", "grep", "libc-bin", "netcat-openbsd", "sed",
 			"libzookeeper-java", "openjdk-17-jre-headless",

@@ -23,8 +23,9 @@ import (
 
 // An Image is a container image of one layer, which is built here and never pulled.
 type Image struct {
-	// Name is what pods call it, such as "zookeeper:3.9.3".
-	Name string
+	// Name is what pods call it, such as "zookeeper:3.9.4". Aliases are further names.
+	Name    string
+	Aliases []string
 	// Packages are Debian's, and bring all that they depend on. Their maintainer
 	// scripts do not run, so Files must supply users and alternatives.
 	Packages []string
@@ -104,7 +105,7 @@ func (i Image) writeParts(ctx context.Context, dir string) error {
 			RootFS:   oci.RootFS{Type: "layers", DiffIDs: []godigest.Digest{id}},
 		}),
 		writeJSON(filepath.Join(dir, "manifest.json"), []map[string]any{
-			{"Config": config, "RepoTags": []string{i.Name}, "Layers": []string{layer}},
+			{"Config": config, "RepoTags": append([]string{i.Name}, i.Aliases...), "Layers": []string{layer}},
 		}),
 	)
 }

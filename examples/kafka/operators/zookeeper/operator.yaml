@@ -2,7 +2,8 @@ apiVersion: kudo.dev/v1beta1
 name: zookeeper
 description: A ZooKeeper ensemble on the official image, without authentication, ACLs or TLS.
 operatorVersion: 0.2.0
-appVersion: 3.9.3
+# 3.9.3 can lose writes when a server that had fallen behind comes to lead (ZOOKEEPER-4925).
+appVersion: 3.9.4
 kudoVersion: 0.19.0
 kubernetesVersion: 1.21.0
 tasks:
