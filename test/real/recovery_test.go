@@ -47,7 +47,7 @@ func loseQuorum(t *testing.T, w *world) {
 	thaw := freeze(t, w.ensemble()[1:])
 	eventually(t, w.server(0).wantReady(t.Context(), corev1.ConditionFalse))
 	thaw()
-	w.settle(t)
+	w.revive(t, w.ensemble()[1:])
 }
 
 // loseVolume is the worst case for a founder: it is empty, and hears from nobody.
@@ -71,7 +71,7 @@ func loseVolume(t *testing.T, w *world) {
 		}
 	}
 	thaw()
-	w.settle(t)
+	w.revive(t, w.ensemble()[1:])
 }
 
 func restartAll(t *testing.T, w *world) {

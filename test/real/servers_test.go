@@ -186,16 +186,29 @@ func (w *world) elect(t *testing.T, ordinal int) {
 		})
 		thawRivals := freeze(t, rivals)
 		thawBehind()
-		eventually(t, func() error {
-			if !slices.ContainsFunc(append([]server{candidate}, behind...), func(s server) bool { return s.leads() == nil }) {
-				return errors.New("no leader was elected")
-			}
-			return nil
-		})
+		elected := within(t, wedged, candidate.leads)
 		thawRivals()
 		// Until it notices, a leader that was frozen still says that it leads.
 		pause(t.Context(), dropped)
-		w.settle(t)
-		return candidate.leads()
+		w.revive(t, others)
+		return errors.Join(elected, candidate.leads())
 	})
+}
+
+// wedged is far longer than an election takes.
+const wedged = 30 * time.Second
+
+// revive settles the ensemble after a thaw. When a leader of ZooKeeper 3.8.0
+// thaws into an election, the thread that receives votes can die, and then only
+// a restart brings the server back.
+func (w *world) revive(t *testing.T, thawed []server) {
+	t.Helper()
+	for _, s := range thawed {
+		if err := within(t, wedged, s.serves); err != nil {
+			t.Logf("restarting a server that has not got over its thaw: %v", err)
+			_, err := w.kubectl("delete", "pod", s.String())
+			check(t, err)
+		}
+	}
+	w.settle(t)
 }

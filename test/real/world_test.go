@@ -132,11 +132,18 @@ func check(t *testing.T, err error) {
 // eventually repeats try until it succeeds, and fails the test with its last error.
 func eventually(t *testing.T, try func() error) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	if err := within(t, patience, try); err != nil {
+		t.Fatalf("after %s: %v", patience, err)
+	}
+}
+
+// within repeats try until it succeeds or the time is up, and returns its last error.
+func within(t *testing.T, limit time.Duration, try func() error) error {
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
-	for err := try(); err != nil; err = try() {
-		if !pause(ctx, 500*time.Millisecond) {
-			t.Fatalf("after %s: %v", patience, err)
+	for {
+		if err := try(); err == nil || !pause(ctx, 500*time.Millisecond) {
+			return err
 		}
 	}
 }
