@@ -2,7 +2,7 @@ version: "2"
 
 run:
   timeout: 30m
-  build-tags: [kustomize_disable_go_plugin_support, real]
+  build-tags: [kustomize_disable_go_plugin_support, long, real]
 
 linters:
   default: standard

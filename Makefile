@@ -16,7 +16,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
 # The tracked or new files that match a pattern. Test data may be malformed on purpose.
 files    = $(shell git ls-files --cached --others --exclude-standard '$(1)' | grep -v testdata/)
 
-.PHONY: build install dist sandbox sandbox-down demo demo-kops tools test test-short test-real chaos lint fmt docs clean help
+.PHONY: build install dist sandbox sandbox-down demo demo-kops tools test test-short test-long test-real chaos lint fmt docs clean help
 
 build: ## Build bin/orchestrate
 	go build -ldflags '$(LDFLAGS)' -o bin/orchestrate ./cmd/orchestrate
@@ -61,6 +61,9 @@ test: tools ## Run every test, with the race detector
 test-short: PACKAGES = ./graph/... ./internal/... ./nodes/... ./schemas/...
 test-short: ## Run the unit tests, which need no tool and no server
 	go test -short -vet=off $(PACKAGES)
+
+test-long: tools ## Run the kops scripts that `test` runs on the direct target alone, on the Terraform target
+	go test -tags=kustomize_disable_go_plugin_support,long -vet=off -timeout 1h ./test/kops -run OnTerraform
 
 test-real: build ## Run KUDO, ZooKeeper and Patroni in real containers, as root; REAL='-args -h' lists the settings
 	go test -tags=kustomize_disable_go_plugin_support,real -vet=off -v -count=1 -timeout 3h ./test/real $(REAL)

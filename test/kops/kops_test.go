@@ -38,14 +38,12 @@ func TestOffline(t *testing.T) {
 }
 
 // The Terraform target takes longest, so it comes first.
-func TestTerraformTarget(t *testing.T)     { run(t, "testdata/lifecycle", "terraform") }
-func TestDirectTarget(t *testing.T)        { run(t, "testdata/lifecycle", "direct") }
-func TestDayTwoOnTerraform(t *testing.T)   { run(t, "testdata/daytwo", "terraform") }
-func TestDayTwo(t *testing.T)              { run(t, "testdata/daytwo", "direct") }
-func TestOwnCNI(t *testing.T)              { run(t, "testdata/cni", "direct") }
-func TestIdentityOnTerraform(t *testing.T) { run(t, "testdata/identity", "terraform") }
-func TestIdentity(t *testing.T)            { run(t, "testdata/identity", "direct") }
-func TestPlanning(t *testing.T)            { run(t, "testdata/plan", "direct") }
+func TestTerraformTarget(t *testing.T) { run(t, "testdata/lifecycle", "terraform") }
+func TestDirectTarget(t *testing.T)    { run(t, "testdata/lifecycle", "direct") }
+func TestDayTwo(t *testing.T)          { run(t, "testdata/daytwo", "direct") }
+func TestOwnCNI(t *testing.T)          { run(t, "testdata/cni", "direct") }
+func TestIdentity(t *testing.T)        { run(t, "testdata/identity", "direct") }
+func TestPlanning(t *testing.T)        { run(t, "testdata/plan", "direct") }
 
 // run gives each script an account with an empty, versioned bucket, and fails it
 // if a program asks for a host outside loopback.
