@@ -20,6 +20,7 @@ from moto.autoscaling.exceptions import ValidationError
 from moto.core.responses import ActionResult
 from moto.ec2.exceptions import DependencyViolationError
 from moto.ec2.models import dhcp_options, instances, launch_templates, subnets
+from moto.ec2.responses import dhcp_options as dhcp_api
 from moto.ec2.responses import key_pairs as key_api
 from moto.ec2.responses import reserved_instances as offering_api
 from moto.ec2.responses import subnets as subnet_api
@@ -195,6 +196,15 @@ def balancer_holds_its_subnets(stock: Method, backend: Any, subnet_id: str) -> A
         if any(subnet.id == subnet_id for subnet in balancer.subnets):
             raise DependencyViolationError(f"The subnet '{subnet_id}' has dependencies")
     return stock(backend, subnet_id)
+
+
+@corrects(dhcp_api.DHCPOptions, "create_dhcp_options")
+def dhcp_options_keep_their_tags(stock: Method, request: Any) -> Any:
+    """Terraform would show the missing tags as drift in a cluster's second plan."""
+    answer = stock(request)
+    newest = list(request.ec2_backend.dhcp_options_sets.values())[-1]
+    newest.add_tags(request._parse_tag_specification().get("dhcp-options", {}))
+    return answer
 
 
 @corrects(dhcp_options.DHCPOptionsSetBackend, "delete_dhcp_options_set")
