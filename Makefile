@@ -53,7 +53,7 @@ tools: ## Find or install every program that the tests and linters use
 
 # Most packages start servers, so few run at once. Tools come first, so that no
 # test's time limit has to allow for building them. `make lint` runs vet.
-test: tools ## Run every test, with the race detector
+test: tools ## Run the test suite, with the race detector
 	GORACE=atexit_sleep_ms=0 go test -race -vet=off -p 2 -timeout 45m $(PACKAGES)
 
 # Most packages of test/ link the whole product, which costs seconds each even if
