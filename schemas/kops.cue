@@ -28,14 +28,14 @@ package schemas
 	// the defaults of a new cluster, and do not change one that exists.
 	createFlags?: [...string]
 
-	// kops's secrets. Each is the text that `kops create secret` takes, or the path of a
-	// file that holds it. One that leaves the file stays in the store.
+	// kops's secrets. Each is the path of a file that `kops create secret` takes, or that
+	// text from the top-level `secrets`. One that leaves the file stays in the store.
 	secrets?: {
 		// The API server's EncryptionConfiguration, for `spec.encryptionConfig`.
 		encryptionconfig?: string
 		// A Docker config.json, with which every machine pulls images.
 		dockerconfig?: string
-		// Cilium's IPsec keys.
+		// Cilium's IPsec keys, as YAML with the field `keys`.
 		ciliumpassword?: string
 	}
 	// Move each group whose image the file does not set to the one that kops's channel

@@ -52,6 +52,9 @@ func (p *planner) objectChanges(group string, from, to object) []nodes.Change {
 			change.Secret = change.Secret || isSecret(prior.Inputs, group, path)
 			change.Drift = p.stored != nil && !prior.Unfinished && p.wasAlreadyWanted(group, path)
 		}
+		if group == "" && slices.Equal(path, switchFor(encryptionConfig, from)) {
+			change.Destructive, change.Detail = true, "every key goes, and "+unreadable
+		}
 		changes = append(changes, change)
 	})
 	return changes

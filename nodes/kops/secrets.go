@@ -36,10 +36,14 @@ func (t *patch) readSecrets(req *nodes.Request, in inputs) error {
 			continue
 		}
 		content, err := strings.TrimPrefix(in.Secrets[name], "\ufeff"), error(nil)
-		if decodeSecret(content) == nil {
+		inline := decodeSecret(content) != nil
+		if !inline {
 			content, err = readText(localfs.ResolveHome(req.Dir, content))
 		}
 		switch {
+		case inline && !req.Inputs.IsSecret(field...):
+			errs = append(errs, nodes.Refuse(field, "this text is not marked as secret, so plans and state would show it; "+
+				"give the path of a file, or a value of the top-level secrets"))
 		case err != nil:
 			errs = append(errs, nodes.Refuse(field, "this is neither a YAML or JSON object nor a file that can be read: %v",
 				errors.Unwrap(err)))
@@ -48,6 +52,7 @@ func (t *patch) readSecrets(req *nodes.Request, in inputs) error {
 				"this is not what `kops create secret %s --filename` takes; its --help shows the format", name))
 		default:
 			t.secrets[name] = content
+			errs = append(errs, checkEncryptionKeys(field, content))
 		}
 	}
 	return errors.Join(errs...)
@@ -121,7 +126,8 @@ func (p *planner) planSecrets(ctx context.Context, scratch store) (_ store, err 
 		return scratch, err
 	}
 	for _, field := range off {
-		m.cluster = without(m.cluster, field...)
+		// kops accepts Cilium's encryptionType only beside its switch.
+		m.cluster = without(without(m.cluster, field...), data.Below(field[:len(field)-1], "encryptionType")...)
 	}
 	return p.scratchStore(m)
 }
@@ -140,29 +146,10 @@ func (p *planner) planSecret(name, stored, wanted string) {
 	case name == ciliumPassword && inUse:
 		p.expectAddon("networking.cilium.io")
 	}
-	kept := encryptionKeys(wanted)
-	if name == encryptionConfig && slices.ContainsFunc(encryptionKeys(stored), func(key string) bool { return !slices.Contains(kept, key) }) {
-		change.Destructive, change.Detail = true, "a key goes, and whatever is still encrypted with it can no longer be read"
+	if name == encryptionConfig && losesKey(stored, wanted) {
+		change.Destructive, change.Detail = true, "a resource loses a key, and "+unreadable
 	}
 	p.plan.Changes, p.changedSecrets = append(p.plan.Changes, change), append(p.changedSecrets, name)
-}
-
-// encryptionKeys lists the keys in an EncryptionConfiguration. Of one that a KMS holds
-// it has only the name.
-func encryptionKeys(config string) (keys []string) {
-	for _, resource := range objects(decodeSecret(config), "resources") {
-		for _, provider := range objects(resource, "providers") {
-			for kind := range provider {
-				for _, key := range objects(provider, kind, "keys") {
-					keys = append(keys, data.Text([]any{kind, key["name"], key["secret"]}))
-				}
-			}
-			if name := text(provider, "kms", "name"); name != "" {
-				keys = append(keys, name)
-			}
-		}
-	}
-	return keys
 }
 
 func (a applier) storeSecrets(ctx context.Context) error {
