@@ -74,6 +74,9 @@ chaos: ## Kill up and down at KILLS random instants, and check that every run co
 bench: build ## Measure speed beside Terragrunt and Helmfile; BENCH='-h' lists the settings
 	@go run ./test/bench $(BENCH)
 
+# golangci-lint's cache holds absolute paths, so what one checkout left there
+# breaks //nolint in another.
+lint: export GOLANGCI_LINT_CACHE ?= $(dir $(shell go env GOCACHE))golangci-lint-checkouts$(CURDIR)
 lint: ## Check Go, CUE, Terraform and Python sources, and go.mod files
 	set -e; tools=$$($(TOOLS) golangci-lint cue terraform ruff mypy moto); PATH="$$tools:$$PATH"; \
 	golangci-lint run; \
