@@ -11,6 +11,11 @@ import (
 // Node returns the node of that name, or nil.
 func (e *Env) Node(name string) *Node { return e.byName[name].node }
 
+// Files returns the CUE files and the files that they embed, as they were read, by
+// absolute name. Those of modules from a registry are left out. entry is the file or
+// the directory that was loaded.
+func (e *Env) Files() (entry string, files map[string][]byte) { return e.files.Entry(), e.files.Own() }
+
 // Position returns the place in the user's files that is nearest to a node's field.
 func (e *Env) Position(node string, path nodes.Path) Position {
 	m, ok := e.byName[node]

@@ -9,10 +9,12 @@
 package graph
 
 import (
+	"regexp"
 	"time"
 
 	"github.com/orchestrate/orchestrate/internal/cue/diag"
 	"github.com/orchestrate/orchestrate/internal/cue/eval"
+	"github.com/orchestrate/orchestrate/internal/cue/source"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -20,6 +22,9 @@ import (
 type Options struct {
 	// Tags are "key=value" settings for CUE's @tag attributes.
 	Tags []string
+	// CopyOf is set when the files that are loaded are a copy of an environment's
+	// earlier ones. It is that environment's Dir.
+	CopyOf string
 }
 
 // An Env is a loaded environment. It is safe for concurrent use.
@@ -27,6 +32,11 @@ type Env struct {
 	Name string
 	// Dir is the absolute directory at which relative paths start.
 	Dir string
+	// SourceDir is where the paths of modules, charts and other sources start. It is
+	// Dir, unless Options.CopyOf was set.
+	SourceDir string
+	// Tags are those of Options.
+	Tags []string
 	// Digest changes when any loaded file's content, or a tag, does. It does not
 	// depend on Dir.
 	Digest string
@@ -35,10 +45,13 @@ type Env struct {
 	State   State
 	Groups  map[string]Group
 	Secrets map[string]Secret
+	// KeptRuns is how many runs the history holds.
+	KeptRuns int
 	// Warnings say what may be a mistake, but does not keep the Env from being used.
 	Warnings []string
 
-	cue *eval.Environment
+	cue   *eval.Environment
+	files *source.Files
 	// byName holds the same nodes as Nodes.
 	byName map[string]member
 }
@@ -72,13 +85,6 @@ type Encryption struct {
 	Passphrase *Secret  `json:"passphrase"`
 }
 
-// A Secret says where a secret value is read: a variable, or a file.
-type Secret struct {
-	Env  string   `json:"env"`
-	File string   `json:"file"`
-	Pos  Position `json:"-"`
-}
-
 // A Group limits how many of its members change at once.
 type Group struct {
 	Limit int
@@ -107,6 +113,25 @@ type Node struct {
 	MovedFrom string
 	// Completes names an upstream node that cannot be healthy without this one.
 	Completes string
+	// Approval is "always", "destructive" or unset.
+	Approval string
+	Paused   bool
+	// Retry is nil for a node that is tried once.
+	Retry *Retry
+	// Before names an upstream node. This one then runs only when that one is about to
+	// change, and ahead of the change.
+	Before string
+	// Secrets names the top-level secrets that the node's fields are made from.
+	Secrets []string
+}
+
+// Retry says when a node that failed is tried again.
+type Retry struct {
+	// Attempts counts the first one too.
+	Attempts int
+	// On is empty if any error will do.
+	On    []*regexp.Regexp
+	Delay time.Duration
 }
 
 // An Edge leads from an upstream node to the node that holds it.

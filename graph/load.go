@@ -1,8 +1,11 @@
 package graph
 
 import (
+	"cmp"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/orchestrate/orchestrate/internal/cue/diag"
@@ -29,7 +32,8 @@ func Load(path string, opts Options) (env *Env, err error) {
 	if len(errs) > 0 {
 		return nil, join(errs)
 	}
-	l := &loader{cue: eval.NewLoader(files), env: &Env{Dir: files.Dir, byName: map[string]member{}}}
+	l := &loader{cue: eval.NewLoader(files), env: newEnv(files, opts)}
+	l.env.byName = map[string]member{}
 	l.env.Digest, l.env.Warnings = files.Digest(), files.Warnings()
 	l.readIdentity()
 	l.readSettings()
@@ -44,7 +48,7 @@ func Load(path string, opts Options) (env *Env, err error) {
 	return l.env, err
 }
 
-// LoadState reads only an environment's Name, Dir and State, so that its state
+// LoadState reads only an environment's Name, Dir, State and KeptRuns, so that its state
 // can be reached while its nodes are broken. The files must still parse.
 func LoadState(path string, opts Options) (env *Env, err error) {
 	defer rescue(&err, "", false)
@@ -52,11 +56,15 @@ func LoadState(path string, opts Options) (env *Env, err error) {
 	if len(errs) > 0 {
 		return nil, join(errs)
 	}
-	l := &loader{cue: eval.NewLoader(files), env: &Env{Dir: files.Dir}}
+	l := &loader{cue: eval.NewLoader(files), env: newEnv(files, opts)}
 	if l.readIdentity(); len(l.cue.Errors()) > 0 {
 		return nil, join(l.cue.Errors())
 	}
 	return l.env, nil
+}
+
+func newEnv(files *source.Files, opts Options) *Env {
+	return &Env{Dir: cmp.Or(opts.CopyOf, files.Dir), SourceDir: files.Dir, Tags: opts.Tags, files: files}
 }
 
 // connect checks what holds between nodes, and puts the sound ones in the Env. It
@@ -67,6 +75,7 @@ func (l *loader) connect() []*diag.Error {
 		all[n.Name] = member{l.newNode(n), n}
 	}
 	l.checkMoves()
+	l.orderHooks()
 	l.orderCompleters()
 	cycles, inCycle := findCycles(all)
 	l.orderGroups(func(name string) bool { return l.cue.IsSound(name) && !inCycle[name] })
@@ -81,7 +90,7 @@ func (l *loader) connect() []*diag.Error {
 func (l *loader) newNode(from *eval.Node) *Node {
 	n := &Node{
 		Name: from.Name, Kind: from.Kind, Pos: Position(l.env.cue.Position(from, nil)),
-		Wanted: from.Wanted, Optional: from.Optional,
+		Wanted: from.Wanted, Optional: from.Optional, Secrets: from.Secrets,
 	}
 	for _, edge := range from.Needs {
 		flows := make([]Flow, len(edge.Flows))
@@ -96,29 +105,61 @@ func (l *loader) newNode(from *eval.Node) *Node {
 	n.OnDelete, _ = settings["onDelete"].(string)
 	n.MovedFrom, _ = settings["movedFrom"].(string)
 	n.Completes, _ = settings["completes"].(string)
+	n.Approval, _ = settings["approval"].(string)
+	n.Paused, _ = settings["paused"].(bool)
+	n.Retry = l.readRetry(from)
 	for _, name := range []string{"group", "movedFrom", "completes"} {
 		if settings[name] == "" {
 			l.cue.Reportf(fieldOf(n.Name, name), "%s is empty; leave it out", name)
 		}
 	}
-	n.Timeout, n.Soak = l.duration(from, "timeout", time.Nanosecond), l.duration(from, "soak", 0)
+	n.Timeout = l.duration(fieldOf(n.Name, "timeout"), settings["timeout"], time.Nanosecond)
+	n.Soak = l.duration(fieldOf(n.Name, "soak"), settings["soak"], 0)
 	return n
 }
 
-func fieldOf(node, name string) nodes.Path { return nodes.Path{"nodes", node, name} }
+func fieldOf(node string, path ...string) nodes.Path { return append(nodes.Path{"nodes", node}, path...) }
 
-func (l *loader) duration(n *eval.Node, name string, least time.Duration) time.Duration {
-	text, ok := n.Settings[name].(string)
+// duration reads the value of a node's field, which may be missing.
+func (l *loader) duration(at nodes.Path, value any, least time.Duration) time.Duration {
+	text, ok := value.(string)
 	if !ok {
 		return 0
 	}
 	d, err := time.ParseDuration(text)
 	if err != nil {
-		l.cue.Reportf(fieldOf(n.Name, name), `%s: %q is not a duration such as "90s", "20m" or "1h30m"`, name, text)
+		l.cue.Reportf(at, `%s: %q is not a duration such as "90s", "20m" or "1h30m"`, at[2:], text)
 	} else if d < least {
-		l.cue.Reportf(fieldOf(n.Name, name), "%s: %q is too short", name, text)
+		l.cue.Reportf(at, "%s: %q is too short", at[2:], text)
 	}
 	return d
+}
+
+const defaultRetryDelay = "5s"
+
+func (l *loader) readRetry(n *eval.Node) *Retry {
+	fields, ok := n.Settings["retry"].(map[string]any)
+	if !ok {
+		return nil
+	}
+	given := struct {
+		Attempts int
+		On       []string
+		Delay    string
+	}{Delay: defaultRetryDelay}
+	if (nodes.Values{Data: fields}).Decode(&given) != nil {
+		l.cue.Reportf(fieldOf(n.Name, "retry", "attempts"), "retry.attempts is too large")
+	}
+	retry := &Retry{Attempts: given.Attempts, Delay: l.duration(fieldOf(n.Name, "retry", "delay"), given.Delay, 0)}
+	for i, text := range given.On {
+		pattern, err := regexp.Compile(text)
+		if err != nil {
+			l.cue.Reportf(fieldOf(n.Name, "retry", "on", strconv.Itoa(i)), "retry.on: %v; to match a sign as it is, put \\\\ before it", err)
+			continue
+		}
+		retry.On = append(retry.On, pattern)
+	}
+	return retry
 }
 
 func (l *loader) checkMoves() {

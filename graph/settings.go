@@ -6,13 +6,14 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// readIdentity reads what locates the state.
+// readIdentity reads what locates the state, and says what is kept there.
 func (l *loader) readIdentity() {
 	if !l.cue.Has("name") {
 		l.cue.Reportf(nil, `the environment has no name; add name: "staging" at the top level`)
 	} else if l.cue.Decode(&l.env.Name, "name") && strings.TrimSpace(l.env.Name) == "" {
 		l.cue.Reportf(nodes.Path{"name"}, "name is empty")
 	}
+	l.readHistory()
 	if !l.cue.Decode(&l.env.State, "state") {
 		return
 	}
@@ -25,29 +26,24 @@ func (l *loader) readIdentity() {
 	encryption := l.env.State.Encryption
 	for key, secret := range map[string]*Secret{"identity": encryption.Identity, "passphrase": encryption.Passphrase} {
 		if secret != nil {
-			l.checkSecret(nodes.Path{"state", "encryption", key}, secret)
+			l.checkSecret(nodes.Path{"state", "encryption", key}, secret, "env and file")
 		}
 	}
+}
+
+const defaultKeptRuns = 100
+
+func (l *loader) readHistory() {
+	var settings struct{ History struct{ Keep int } }
+	settings.History.Keep = defaultKeptRuns
+	l.cue.Decode(&settings, "orchestrate")
+	l.env.KeptRuns = settings.History.Keep
 }
 
 func (l *loader) readSettings() {
 	l.env.Groups, l.env.Secrets = map[string]Group{}, map[string]Secret{}
-	l.cue.Decode(&struct{}{}, "orchestrate")
 	l.hasGroups = l.cue.Decode(&l.env.Groups, "groups") || !l.cue.Has("groups")
 	for _, name := range l.cue.Secrets() {
-		var secret Secret
-		l.cue.Decode(&secret.Env, "secrets", name, "env")
-		l.cue.Decode(&secret.File, "secrets", name, "file")
-		if !l.cue.HasProblem("secrets", name) {
-			l.checkSecret(nodes.Path{"secrets", name}, &secret)
-		}
-		l.env.Secrets[name] = secret
-	}
-}
-
-func (l *loader) checkSecret(path nodes.Path, secret *Secret) {
-	secret.Pos = Position(l.cue.Position(path))
-	if (secret.Env == "") == (secret.File == "") {
-		l.cue.Reportf(path, "%s needs exactly one of env and file", path)
+		l.env.Secrets[name] = l.readSecret(name)
 	}
 }

@@ -15,9 +15,18 @@ package schemas
 	groups?: [string]: #Group
 	// Values from outside the file, read as `secrets.NAME.value`.
 	secrets?: [string]: #Secret
-	// Reserved for future settings. It must be empty.
-	orchestrate?: {}
+	// Settings of orchestrate itself.
+	orchestrate?: #Settings
 	...
+}
+
+// #Settings are those of orchestrate itself.
+#Settings: {
+	// The record of past runs, which `history`, `why` and `--revision` read.
+	history?: {
+		// How many runs are kept. The default is 100. With 0, no more are recorded.
+		keep?: int & >=0
+	}
 }
 
 // #State says where state is kept. No field may use an output or a secret.
@@ -58,10 +67,52 @@ package schemas
 	file?: string
 }
 
-// #Secret is a value that is never shown, nor is anything derived from it.
+// #Secret is a value that is never shown, nor is anything derived from it. Set one
+// source. A program or a service is asked once, and only if a selected node needs it.
 #Secret: {
 	#SecretSource
+
+	// A program that prints the secret. It runs in the environment's directory,
+	// without a shell. A list is short for `{command: LIST}`.
+	exec?: [string, ...string] | {
+		// The program and its arguments.
+		command!: [string, ...string]
+		// More environment variables.
+		env?: [string]: string
+	}
+	// A file that the program `sops` decrypts.
+	sops?: {
+		// The file, relative to the environment's directory.
+		file!: string & !=""
+		// The value inside it, as "db.password" or ["db", "password"]. The default
+		// is the whole file.
+		key?: #KeyPath
+	}
+	// A secret in AWS Secrets Manager.
+	secretsManager?: {
+		#AWSSecret
+
+		// The label of a version. The default is "AWSCURRENT".
+		versionStage?: string & !=""
+	}
+	// A parameter in AWS Systems Manager, which is decrypted if it is a SecureString.
+	ssm?: #AWSSecret
 
 	// The secret itself. Refer to it; do not set it.
 	value?: string
 }
+
+// #AWSSecret says where AWS keeps a secret.
+#AWSSecret: {
+	// Its name or ARN.
+	name!: string & !=""
+	// The value inside it, if it is a JSON document. The default is the whole.
+	key?: #KeyPath
+	// The default is the ARN's region, or else that of the profile or AWS_REGION.
+	region?: string & !=""
+	// A profile of the AWS configuration files, in place of the usual credentials.
+	profile?: string & !=""
+}
+
+// #KeyPath leads into a document: keys joined by dots, or a list for keys that hold one.
+#KeyPath: string | [...string | int]

@@ -28,6 +28,20 @@ package schemas
 	onDelete?: "destroy" | "keep"
 	// The node's former name.
 	movedFrom?: string
+	// Which changes are made only from a prompt or a saved plan that showed them in
+	// full. `up --yes` leaves such a change, and exits with 3.
+	approval?: "always" | "destructive"
+	// Leave the node unwritten. Its dependents go on only if it is healthy.
+	paused?: bool
+	// After a failure, plan the node again and go on, within what was approved.
+	retry?: {
+		// How often it is tried in all.
+		attempts!: int & >=1
+		// Regular expressions, of which one must match the error. The default is any error.
+		on?: [string, ...string]
+		// The pause between two attempts. The default is "5s".
+		delay?: #Duration
+	}
 }
 
 // #Duration is a length of time such as "90s" or "1h30m".

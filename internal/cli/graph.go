@@ -99,7 +99,7 @@ func (c *graphCommand) chooseFormat() (export.Format, error) {
 
 func (c *graphCommand) mark(ctx context.Context, g *export.Graph, env *graph.Env) error {
 	if c.health {
-		statuses, err := c.status(ctx, env, defaultParallel)
+		statuses, err := c.status(ctx, env, run.Options{Parallel: defaultParallel, LocalSecrets: true})
 		g.MarkHealth(statuses)
 		return err
 	}

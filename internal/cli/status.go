@@ -29,7 +29,7 @@ The exit code is 1 if a node is unhealthy or has not been applied.`,
 			if err != nil {
 				return err
 			}
-			rows, err := a.status(cmd.Context(), env, parallel)
+			rows, err := a.status(cmd.Context(), env, run.Options{Parallel: parallel})
 			if err != nil {
 				return err
 			}
@@ -50,8 +50,8 @@ The exit code is 1 if a node is unhealthy or has not been applied.`,
 }
 
 // status probes every node.
-func (a *app) status(ctx context.Context, env *graph.Env, parallel int) ([]event.Status, error) {
+func (a *app) status(ctx context.Context, env *graph.Env, options run.Options) ([]event.Status, error) {
 	user := a.newConsole()
 	defer user.close()
-	return run.Status(ctx, user.config(env, run.Options{Parallel: parallel}))
+	return run.Status(ctx, user.config(env, options))
 }

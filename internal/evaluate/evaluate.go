@@ -13,6 +13,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/problem"
 	"github.com/orchestrate/orchestrate/internal/redact"
 	"github.com/orchestrate/orchestrate/internal/runner"
+	"github.com/orchestrate/orchestrate/internal/secret"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -21,8 +22,9 @@ type Evaluator struct {
 	Env    *graph.Env
 	Kinds  runner.Kinds
 	Masker *redact.Masker
-	// Secrets are the top-level secrets that could be read. The others are unknown.
-	Secrets map[string]string
+	// Secrets has the top-level secrets that were needed and could be read. The others
+	// are unknown.
+	Secrets *secret.Reader
 	// CacheDir is empty if no plan follows.
 	CacheDir string
 }
@@ -64,7 +66,7 @@ func (e *Evaluator) Validate(ctx context.Context, node *graph.Node, inputs nodes
 }
 
 func (e *Evaluator) known(outputs Outputs) graph.Known {
-	return graph.Known{Secrets: e.Secrets, Outputs: outputs}
+	return graph.Known{Secrets: e.Secrets.Known(), Outputs: outputs}
 }
 
 // Declarations are what the kinds could learn about each node offline, by name.

@@ -43,8 +43,11 @@ type Credentials struct {
 	// observed holds an Observation, and locks a chan of capacity one, by record ID.
 	observed, locks sync.Map
 
-	readDocuments sync.Once
-	secrets       []source
+	// secrets are the sources in those top-level secrets that had been read, whose
+	// number is secretsRead.
+	secretsMu   sync.Mutex
+	secrets     []source
+	secretsRead int
 }
 
 // An Observation is a node's outputs as they were at some time in this run.
@@ -219,10 +222,14 @@ func (c *Credentials) nameOf(origin state.Origin) string {
 // fetch returns an origin's present value, or nil. With an error it is the best to be had.
 func (c *Credentials) fetch(ctx context.Context, origin state.Origin, waiting []string) (any, error) {
 	if origin.From == "" {
+		unread := c.Values.Secrets.Need(ctx, origin.Output[:min(1, len(origin.Output))]...)
 		for _, secret := range c.secretSources() {
 			if slices.Equal(secret.output, origin.Output) {
 				return secret.text, nil
 			}
+		}
+		if unread != nil {
+			return nil, fmt.Errorf("secrets.%s could not be read: %s", origin.Output, unread.Error())
 		}
 		return nil, fmt.Errorf("secrets.%s could not be read", origin.Output)
 	}

@@ -62,19 +62,24 @@ func namedBy(flow graph.Flow, sources []source) []source {
 
 // secretSources lists each top-level secret, and then the strings inside them.
 func (c *Credentials) secretSources() []source {
-	c.readDocuments.Do(func() {
-		names := slices.Sorted(maps.Keys(c.Values.Secrets))
-		for _, name := range names {
-			c.secrets = appendSources(c.secrets, "", nodes.Path{name}, c.Values.Secrets[name])
+	c.secretsMu.Lock()
+	defer c.secretsMu.Unlock()
+	known := c.Values.Secrets.Known()
+	if len(known) == c.secretsRead {
+		return c.secrets
+	}
+	c.secrets, c.secretsRead = nil, len(known)
+	names := slices.Sorted(maps.Keys(known))
+	for _, name := range names {
+		c.secrets = appendSources(c.secrets, "", nodes.Path{name}, known[name])
+	}
+	for _, name := range names {
+		// JSON is YAML. What is neither has no fields.
+		var document map[string]any
+		if yaml.Unmarshal([]byte(known[name]), &document) == nil {
+			c.secrets = appendSources(c.secrets, "", nodes.Path{name}, document)
 		}
-		for _, name := range names {
-			// JSON is YAML. What is neither has no fields.
-			var document map[string]any
-			if yaml.Unmarshal([]byte(c.Values.Secrets[name]), &document) == nil {
-				c.secrets = appendSources(c.secrets, "", nodes.Path{name}, document)
-			}
-		}
-	})
+	}
 	return c.secrets
 }
 

@@ -108,6 +108,9 @@ func (c *Credentials) declared(ctx context.Context, record *state.Record, waitin
 	if _, lives := record.Inputs.Get(plan.ClusterField); node.Kind != record.Kind || !lives && len(record.Inputs.Secret) == 0 {
 		return nodes.Values{}, nil
 	}
+	if len(record.Inputs.Secret) > 0 {
+		_ = c.Values.Secrets.Need(ctx, node.Secrets...) // The record's origins report one that matters.
+	}
 	fresh := map[string]nodes.Values{}
 	var stale []error
 	for _, upstream := range c.issuers(node, slices.Concat(record.Inputs.Secret, []nodes.Path{{plan.ClusterField}})) {

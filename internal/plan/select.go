@@ -22,6 +22,8 @@ type Selection struct {
 	Dependents bool `json:"dependents,omitempty"`
 	// Only is the one node to write, on its upstream's present outputs.
 	Only string `json:"only,omitempty"`
+	// Exclude has names or globs of nodes that are left unwritten.
+	Exclude []string `json:"exclude,omitempty"`
 }
 
 // Narrowed reports whether the selection leaves nodes out.

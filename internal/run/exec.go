@@ -49,6 +49,9 @@ func (p *parts) reach(ctx context.Context, node *graph.Node, record *state.Recor
 	if node == nil || record != nil && record.Kind != node.Kind {
 		return p.credentials.Route(ctx, record).Try(enter)
 	}
+	if err := p.values.Secrets.Need(ctx, node.Secrets...); err != nil {
+		p.User.Note(fmt.Sprintf("warning: %v", err))
+	}
 	inputs, err := p.values.Inputs(node.Name, p.recordedOutputs)
 	if err == nil && !inputs.IsKnown() {
 		err = nodes.Refuse(inputs.Unknown[0], "%s is not known: it needs an output that is not recorded, "+

@@ -2,10 +2,7 @@ package run
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/evaluate"
@@ -45,33 +42,28 @@ func LearnSecrets(masker *redact.Masker, recorded *state.State) {
 	}
 }
 
-// evaluator returns an evaluator with new drivers. With withSecrets it has those
-// secrets that can be read, and the error is for the others.
-func (c Config) evaluator(withSecrets bool) (*evaluate.Evaluator, error) {
-	values := &evaluate.Evaluator{Env: c.Env, Kinds: c.Kinds(), Masker: c.Masker, Secrets: map[string]string{}}
+// evaluator returns an evaluator with new drivers, and no secrets.
+func (c Config) evaluator() *evaluate.Evaluator {
 	c.Masker.MaskName(c.Env.Name)
 	for _, node := range c.Env.Nodes {
 		c.Masker.MaskName(node.Name + " " + node.Kind)
 	}
-	if !withSecrets {
-		return values, nil
-	}
-	var errs []error
-	for _, name := range slices.Sorted(maps.Keys(c.Env.Secrets)) {
-		value, err := state.ReadSecret(c.Env.Dir, c.Env.Secrets[name])
-		if err != nil {
-			errs = append(errs, &graph.Error{Pos: c.Env.Secrets[name].Pos, Message: fmt.Sprintf("secret %q: %v", name, err)})
-			continue
+	return &evaluate.Evaluator{Env: c.Env, Kinds: c.Kinds(), Masker: c.Masker}
+}
+
+// neededSecrets names the secrets of the nodes that are not paused.
+func neededSecrets(all []*graph.Node) (names []string) {
+	for _, node := range all {
+		if !node.Paused {
+			names = append(names, node.Secrets...)
 		}
-		values.Secrets[name] = value
-		c.Masker.Add(value)
 	}
-	return values, errors.Join(errs...)
+	return names
 }
 
 // Validate examines every node and the wiring with no secret, state or tool.
 func Validate(ctx context.Context, config Config) (evaluate.Declarations, error) {
-	values, _ := config.evaluator(false)
+	values := config.evaluator()
 	defer func() { _ = values.Kinds.Close() }()
 	return values.ValidateAll(ctx)
 }
@@ -87,6 +79,7 @@ func Inputs(ctx context.Context, config Config, node string) (inputs nodes.Value
 		return inputs, fmt.Errorf("the file has no node %q%s", node, suggest.DidYouMean(node, names))
 	}
 	err = config.with(ctx, purpose{fromState: true}, func(p *parts) error {
+		_ = p.values.Secrets.Need(ctx, p.Env.Node(node).Secrets...)
 		inputs, err = p.values.Inputs(node, p.recordedOutputs)
 		return err
 	})

@@ -62,11 +62,14 @@ func (v *preview) answer(node string) *answer {
 // objects are not contacted.
 func (v *preview) run(ctx context.Context, listLeftovers bool) error {
 	v.progress = newProgress(nil)
+	selected := v.planner.Nodes()
+	if err := v.values.Secrets.Need(ctx, neededSecrets(selected)...); err != nil {
+		return err
+	}
 	warnings, err := v.observeAncestors(ctx)
 	if err != nil {
 		return err
 	}
-	selected := v.planner.Nodes()
 	schedule.Run(ctx, nodeTasks(selected, func(ctx context.Context, node *graph.Node) {
 		v.User.Planning(node.Name, "planning", false)
 		defer v.User.Planning(node.Name, "", true)

@@ -24,6 +24,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/problem"
 	"github.com/orchestrate/orchestrate/internal/redact"
 	"github.com/orchestrate/orchestrate/internal/runner"
+	"github.com/orchestrate/orchestrate/internal/secret"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
 
@@ -70,6 +71,8 @@ type Options struct {
 	Yes bool
 	// LockTimeout is how long to wait for the state's lock, and for a tool's own.
 	LockTimeout time.Duration
+	// LocalSecrets leaves unknown the secrets that a program or a service would be asked for.
+	LocalSecrets bool
 }
 
 // A purpose says how much of the environment a run opens.
@@ -111,14 +114,17 @@ func (c Config) with(ctx context.Context, why purpose, work func(*parts) error) 
 		return err
 	}
 	p := &parts{Config: c, events: &event.Emitter{Mask: c.Masker.Mask, Deliver: c.User.Event}}
-	p.values, err = c.evaluator(true)
-	p.values.CacheDir = cache
+	p.values = c.evaluator()
+	p.values.Secrets, p.values.CacheDir = secret.NewReader(c.Env, c.Masker.Add, !c.LocalSecrets), cache
 	// Drivers hold only connections and temporary files.
 	defer func() { _ = p.values.Kinds.Close() }()
 	if !why.fromState {
-		var invalid error
-		p.declarations, invalid = p.values.ValidateAll(ctx)
-		if err = problem.InFileOrder(err, invalid); err != nil {
+		var missing error
+		if !c.Narrowed() && len(c.Exclude) == 0 {
+			missing = p.values.Secrets.CheckLocal(neededSecrets(c.Env.Nodes)...)
+		}
+		p.declarations, err = p.values.ValidateAll(ctx)
+		if err = problem.InFileOrder(missing, err); err != nil {
 			return err
 		}
 	}

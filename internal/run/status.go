@@ -68,7 +68,8 @@ func (p *parts) probe(ctx context.Context, record *state.Record, seen *progress)
 				return err
 			}
 			seen.set(node.Name, result{outputs: &outputs})
-			result, err := p.values.Result(node.Name, seen.outputs)
+			_ = p.values.Secrets.Need(ctx, node.Secrets...) // A check that lacks one says so.
+		result, err := p.values.Result(node.Name, seen.outputs)
 			if err != nil {
 				return fmt.Errorf("evaluating its checks: %w", err)
 			}

@@ -24,6 +24,7 @@ import (
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/orchestrate/orchestrate/graph"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
 // The time allowed for an answer to begin, and for a call with its retries.
@@ -144,7 +145,7 @@ func (b *bucket) getOnce(ctx context.Context, name string) (content []byte, etag
 		return nil, "", opaque(err)
 	}
 	defer func() { _ = out.Body.Close() }()
-	content, err = readLimited(out.Body, b.locate(name), aws.ToInt64(out.ContentLength), maxFileSize)
+	content, err = localfs.ReadLimited(out.Body, b.locate(name), aws.ToInt64(out.ContentLength), maxFileSize)
 	return content, aws.ToString(out.ETag), err
 }
 

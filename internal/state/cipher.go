@@ -13,6 +13,7 @@ import (
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/planfile"
+	"github.com/orchestrate/orchestrate/internal/secret"
 )
 
 // A keyring holds the random age keys that encrypt the data, newest first. The
@@ -95,7 +96,7 @@ func newCipher(dir string, config graph.Encryption) (*cipher, error) {
 }
 
 func (c *cipher) usePassphrase(dir string, source graph.Secret) error {
-	passphrase, err := ReadSecret(dir, source)
+	passphrase, err := secret.ReadLocal(dir, source)
 	if err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (c *cipher) usePassphrase(dir string, source graph.Secret) error {
 }
 
 func (c *cipher) useIdentity(dir string, source graph.Secret) error {
-	text, err := ReadSecret(dir, source)
+	text, err := secret.ReadLocal(dir, source)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (d *disk) locate(name string) string { return filepath.Join(d.dir, filepath
 func (d *disk) storage(dir string) nodes.Storage { return nodes.Storage{Dir: d.locate(dir)} }
 
 func (d *disk) get(_ context.Context, name string) ([]byte, error) {
-	return readFile(d.locate(name), maxFileSize)
+	return localfs.ReadFile(d.locate(name), maxFileSize)
 }
 
 func (d *disk) load(ctx context.Context) ([]byte, error) { return d.get(ctx, stateFile) }

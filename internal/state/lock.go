@@ -16,6 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/proc"
 )
 
@@ -118,7 +119,7 @@ func readHolder(path string) (h Holder) {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return Holder{}
 	}
-	content, err := readFile(path, 1<<20)
+	content, err := localfs.ReadFile(path, 1<<20)
 	if err != nil || json.Unmarshal(content, &h) != nil {
 		return Holder{}
 	}

@@ -324,33 +324,6 @@ func TestASourceStaysAsLongAsAVersionNeedsIt(t *testing.T) {
 	wantError(t, err, "not the key")
 }
 
-func TestReadSecret(t *testing.T) {
-	dir := t.TempDir()
-	t.Setenv("FULL", "value\n")
-	t.Setenv("EMPTY", "")
-	overwrite(t, filepath.Join(dir, "two"), "value\n\n")
-	overwrite(t, filepath.Join(dir, "dos"), "value\r\n")
-	overwrite(t, filepath.Join(dir, "keytab"), "\x05\xff\r\n")
-	overwrite(t, filepath.Join(dir, "key"), "\x00\x01\n")
-	overwrite(t, filepath.Join(dir, "blank"), "\n")
-	overwrite(t, filepath.Join(dir, "huge"), strings.Repeat("x", maxSecretSize+1))
-	for secret, want := range map[graph.Secret]string{
-		{Env: "FULL"}: "value\n", {File: "two"}: "value\n", {File: filepath.Join(dir, "dos")}: "value",
-		{File: "keytab"}: "\x05\xff\r\n", {File: "key"}: "\x00\x01\n",
-	} {
-		if got, err := ReadSecret(dir, secret); got != want || err != nil {
-			t.Errorf("%+v gave %q, %v", secret, got, err)
-		}
-	}
-	for secret, want := range map[graph.Secret]string{
-		{Env: "EMPTY"}: "EMPTY is empty", {Env: "NEVER_SET"}: "NEVER_SET is not set", {}: "either env or file",
-		{File: "blank"}: "blank is empty", {File: "absent"}: "no such file", {File: "huge"}: "limit of 1 MiB",
-	} {
-		_, err := ReadSecret(dir, secret)
-		wantError(t, err, want)
-	}
-}
-
 func BenchmarkPut(b *testing.B) {
 	for _, size := range []int{100, 10_000} {
 		b.Run(fmt.Sprint(size, "records"), func(b *testing.B) {

@@ -23,6 +23,7 @@ const (
 	Terraform    Tool = "terraform"
 	Tofu         Tool = "tofu"
 	Terragrunt   Tool = "terragrunt"
+	SOPS         Tool = "sops"
 	GolangciLint Tool = "golangci-lint"
 	// OldestTerraform and OldestTofu are the oldest releases that are supported.
 	OldestTerraform Tool = "terraform-oldest"
@@ -143,6 +144,7 @@ func pins() map[Tool]pin {
 			programs: []string{"terragrunt"}, accept: "~1.0.6", versionArgs: flag,
 			conda: []string{"terragrunt=1.0.6"},
 		},
+		SOPS: {programs: []string{"sops"}, conda: []string{"go-sops=3.13.1"}},
 		GolangciLint: {
 			programs: []string{"golangci-lint"}, accept: "~2.12", versionArgs: word,
 			conda: []string{"golangci-lint=2.12.2"},

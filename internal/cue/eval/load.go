@@ -109,12 +109,12 @@ func (l *Loader) Secrets() []string {
 	for _, v := range members {
 		if v.Force(); !analysis.HasFixedShape(v) {
 			// Whatever is there may be the secret itself, so CUE's message is not shown.
-			r.addf(v, "%s must be {env: VARIABLE} or {file: PATH}", v.Path(nil))
+			r.addf(v, "%s must name a source, such as {env: VARIABLE} or {file: PATH}", v.Path(nil))
 			continue
 		}
 		checkFields(r, v, v.Members())
 		if value := v.Child(analysis.Field("value")); analysis.IsAssigned(value) {
-			r.addf(value, "%s is read from env or file, and cannot be set", value.Path(nil))
+			r.addf(value, "%s is read from its source, and cannot be set", value.Path(nil))
 		}
 		names = append(names, v.Label.Name)
 	}
@@ -154,6 +154,9 @@ func (l *Loader) Environment() *Environment {
 		w.adoptAssertions(env)
 	}
 	collectWanted(env.Nodes)
+	if l.Has("secrets") {
+		collectSecrets(env.Nodes)
+	}
 	return env
 }
 

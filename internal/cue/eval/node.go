@@ -31,6 +31,8 @@ type Node struct {
 	Needs []Edge
 	// Wanted lists the outputs that anything refers to, and Optional those that may be missing.
 	Wanted, Optional []nodes.Path
+	// Secrets names the top-level secrets that the node's fields are made from.
+	Secrets []string
 
 	v              *analysis.Vertex
 	inputs, checks section
@@ -86,7 +88,7 @@ func newDynamicField(v *analysis.Vertex, path nodes.Path, node *analysis.Vertex)
 func isCommon(name string) bool {
 	return slices.Contains([]string{
 		"kind", "outputs", "dependsOn", "timeout", "checks", "soak", "group", "protect", "onDelete", "movedFrom",
-		"completes",
+		"completes", "approval", "paused", "retry",
 	}, name)
 }
 

@@ -102,6 +102,7 @@ func (s *Files) embed(pkg *build.Instance, attribute *ast.Attribute) (x ast.Expr
 			problem.Pos = s.Places.Position(attribute.Pos())
 			return nil, problem
 		}
+		s.keep(dir, match[1]+match[2])
 	}
 	program := build.NewContext().NewInstance(dir, nil)
 	// CUE embeds only in a module; a single file is one of its own.

@@ -49,6 +49,8 @@ type Files struct {
 	mu sync.Mutex
 	// sums holds a hash of each file read, by absolute name.
 	sums map[string][sha256.Size]byte
+	// texts holds the files themselves, and the embedded ones.
+	texts map[string][]byte
 	// embedded hashes the values of @embed attributes, in order.
 	embedded []byte
 }
@@ -61,7 +63,7 @@ func Read(path string, tags []string) (*Files, []*diag.Error) {
 	}
 	s := &Files{
 		Places: diag.Places{WorkingDir: cwd}, Dir: localfs.Resolve(cwd, path),
-		tags: tags, sums: map[string][sha256.Size]byte{},
+		tags: tags, sums: map[string][sha256.Size]byte{}, texts: map[string][]byte{},
 	}
 	if s.Schemas, err = schemaFile(); err != nil {
 		return nil, []*diag.Error{{Message: err.Error()}}
@@ -82,6 +84,9 @@ func Read(path string, tags []string) (*Files, []*diag.Error) {
 	}
 	if s.Main.Err != nil {
 		return nil, s.Places.FromCUE(s.Main.Err)
+	}
+	if s.Main.Root != "" {
+		s.keep(s.Main.Root, "cue.mod/module.cue")
 	}
 	var errs []*diag.Error
 	allowed := newAllowList(s.Places)
@@ -176,7 +181,7 @@ func (s *Files) record(name string, text []byte) []byte {
 	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sums[name] = sha256.Sum256(text)
+	s.sums[name], s.texts[name] = sha256.Sum256(text), text
 	return text
 }
 
