@@ -118,7 +118,9 @@ func (l *loader) newNode(from *eval.Node) *Node {
 	return n
 }
 
-func fieldOf(node string, path ...string) nodes.Path { return append(nodes.Path{"nodes", node}, path...) }
+func fieldOf(node string, path ...string) nodes.Path {
+	return append(nodes.Path{"nodes", node}, path...)
+}
 
 // duration reads the value of a node's field, which may be missing.
 func (l *loader) duration(at nodes.Path, value any, least time.Duration) time.Duration {

@@ -6,6 +6,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -21,7 +22,7 @@ import (
 // an error that says what was still pending.
 type Driver interface {
 	// Validate checks the node offline: no network, no child process. It is
-	// the only method that sees unknown inputs. It reports every problem, as
+	// the only method of these that sees unknown inputs. It reports every problem, as
 	// Refusals joined by errors.Join, and returns what it could learn as well.
 	// It runs before every Plan, so it must be cheap to repeat.
 	Validate(ctx context.Context, req *Request) (Declaration, error)
@@ -53,7 +54,8 @@ type DeletePlanner interface {
 	// PlanDelete takes the request that Delete would, and writes nothing. The
 	// plan's Changes list what the node holds now, each as a Remove: Destructive
 	// if Delete would destroy it, and otherwise with a Detail that says why it
-	// stays. Only Changes, Notes and Warnings are read.
+	// stays. Its Action is None if the node holds nothing that could be destroyed.
+	// Of the rest, only Notes and Warnings are read.
 	//
 	// It is called for the plan that is shown, when the node's dependents are
 	// still there, and again just before Delete, which then may destroy only what
@@ -71,6 +73,20 @@ type Preflighter interface {
 	// that cannot be planned yet, whose inputs are partly unknown, and for each
 	// recorded node with the Storage that state is about to move to.
 	Preflight(ctx context.Context, req *Request) error
+}
+
+// A Forecaster is a Driver that has something to say of a node which cannot be planned yet.
+type Forecaster interface {
+	// Forecast is Plan for inputs that are partly unknown. Only Changes, Notes and
+	// Warnings are read. What it marks as destructive is certain to be.
+	Forecast(ctx context.Context, req *Request) (*Plan, error)
+}
+
+// A Releaser is a Driver that holds on to something for a node's dependents.
+type Releaser interface {
+	// Release follows the Await of a plan that has Releases set, once all that was
+	// downstream of the node is healthy or gone. It may call req.Save.
+	Release(ctx context.Context, req *Request, plan *Plan) error
 }
 
 // An Execer is a Driver that can set up a node's context for a command of the user's.
@@ -105,6 +121,11 @@ type Request struct {
 	ID string
 	// Dir is the absolute directory at which relative paths start.
 	Dir string
+	// SourceDir, if set, has a copy of the node's files as they were at an earlier
+	// run. A driver finds its sources through SourceRoot.
+	SourceDir string
+	// StateURL is the environment's state.url, and empty if its state is below Dir.
+	StateURL string
 	// Inputs are the kind's own fields, without those that every node has.
 	Inputs Values
 	// Prior is nil when nothing is recorded about the node.
@@ -135,6 +156,10 @@ type Request struct {
 	// Rerun has the WHAT of each `--rerun NODE:WHAT`, and "" for one without. It is
 	// given only to a kind that sets Declaration.Reruns.
 	Rerun []string
+	// Because and Run are given to Apply, masked. They are the causes that the plan
+	// showed, and the run in words: "revision 7, commit 1a2b3c4".
+	Because []string
+	Run     string
 	// Partial tells Await to overlook what follows from Plan.Lacks.
 	Partial bool
 	// LockTimeout is how long to wait for a lock that someone else holds.
@@ -164,6 +189,10 @@ type Request struct {
 	// Log receives the node's full log. Known secrets are masked.
 	Log io.Writer
 }
+
+// SourceRoot is where the relative path of a module, a chart or another of
+// Declaration.Files starts. Every other path starts at Dir.
+func (r *Request) SourceRoot() string { return cmp.Or(r.SourceDir, r.Dir) }
 
 // Prior is what state records about a node. In Apply and in the Await after
 // it, Inputs and Outputs are still those that Plan saw.
@@ -220,6 +249,12 @@ type Declaration struct {
 	Within string
 	// Digest changes whenever a local file that the node reads changes.
 	Digest string
+	// Files are the absolute paths of those files, or of directories that hold them. The
+	// history keeps a copy. A file that holds a key or a credential is left out.
+	Files []string
+	// AlwaysPlanned is set if the node follows something outside the file, so that
+	// `--refresh=false` may not trust its record, nor a plan what it finds before an upstream write.
+	AlwaysPlanned bool
 	// Reruns is set if the kind gives `--rerun` a meaning.
 	Reruns bool
 	// Warnings do not stop the command.

@@ -44,6 +44,13 @@ type Plan struct {
 	// and which only a dependent can install. If the engine knows that dependent, it
 	// calls Await with Request.Partial, runs the dependent, and calls Await again.
 	Lacks string
+	// Because gives the causes of the plan that lie in neither the inputs nor the files.
+	Because []string
+	// Provenance says, for an output that comes from outside the environment, where from
+	// and why it last changed: "network/shared.vpc_id ← vpc.outputs.id ← vpc: cidr changed".
+	Provenance map[string]string
+	// Releases asks for a call of Releaser.Release.
+	Releases bool
 	// Notes are shown with the plan. Warnings are shown even if nothing changes.
 	Notes, Warnings []string
 	// Memo is recorded before Apply, and after a None. Nil keeps the old one.
@@ -95,6 +102,9 @@ type Change struct {
 	// Destructive means that a real resource, or data, is destroyed. It is what
 	// protect refuses and what needs consent; set it on top-level changes.
 	Destructive bool `json:"destructive,omitempty"`
+	// UsedBy names the other environments that use the thing. Destroying it then needs
+	// --allow-destroy.
+	UsedBy []string `json:"usedBy,omitempty"`
 	// Detail is one line of explanation.
 	Detail string `json:"detail,omitempty"`
 	// Fields are the differences inside a resource.

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/orchestrate/orchestrate/graph"
@@ -32,6 +35,10 @@ func (a *app) newConsole() *console { return &console{app: a, planning: watchPla
 
 func (c *console) close() {
 	c.stop()
+	c.closeReporter()
+}
+
+func (c *console) closeReporter() {
 	if reporter := c.reporter.Swap(nil); reporter != nil {
 		reporter.Close()
 	}
@@ -68,7 +75,11 @@ func (c *console) Reconsider(ctx context.Context, report *plan.Report) (approved
 	c.asking.Lock()
 	defer c.asking.Unlock()
 	c.aside(func() {
-		c.say("\nNow that its turn has come, %s would destroy something that the plan did not show.\n", report.Nodes[0].Name)
+		why := "would destroy something that the plan did not show"
+		if report.Nodes[0].NeedsApproval {
+			why = "needs approval for a change that the plan could not show in full"
+		}
+		c.say("\nNow that its turn has come, %s %s.\n", report.Nodes[0].Name, why)
 		c.showPlan(report, true)
 		approved = c.confirm(ctx, "Apply this change to "+report.Nodes[0].Name+"?") == nil
 	})
@@ -99,20 +110,48 @@ func withoutErrors(report *plan.Report) *plan.Report {
 	return &shown
 }
 
-// repeat returns the words of a command that does the same again.
-func (a *app) repeat(command string, args []string, selection plan.Selection, more ...string) []string {
+// awaitApproval turns the error of a run that lacks only approvals into advice, and its exit
+// code. asking is the command that asks for them. Those of saving, if any, do so without a prompt.
+func (c *console) awaitApproval(err error, asking []string, saving ...[]string) error {
+	// An error that is joined to it is a failure.
+	awaited, ok := errors.AsType[*run.ApprovalError](err)
+	if !ok || len(causes(err)) > 1 {
+		return err
+	}
+	c.closeReporter()
+	c.say("\nApproval is needed for %s. To give it at a prompt:\n  %s", strings.Join(awaited.Nodes, ", "), proc.ShellLine(asking...))
+	if len(saving) > 0 {
+		c.say("Or save a plan, have it reviewed, and apply that:")
+	}
+	for _, words := range saving {
+		c.say("  %s", proc.ShellLine(words...))
+	}
+	return exitCode(exitApproval)
+}
+
+// repeat returns the words of a command that does the same again. Consent to unseen
+// destruction, and what was to be run again, are not repeated.
+func (a *app) repeat(command string, args []string, options plan.Options, more ...string) []string {
 	words := append([]string{"orchestrate", command}, args...)
-	for _, tag := range a.tags {
-		words = append(words, "-t", tag)
+	each := func(flag string, values ...string) {
+		for _, value := range values {
+			words = append(words, flag, value)
+		}
 	}
-	for _, target := range selection.Targets {
-		words = append(words, "--target", target)
-	}
-	if selection.Dependents {
+	each("-t", a.tags...)
+	each("--target", options.Targets...)
+	if options.Dependents {
 		words = append(words, "--dependents")
 	}
-	if selection.Only != "" {
-		words = append(words, "--only", selection.Only)
+	if options.Only != "" {
+		each("--only", options.Only)
 	}
-	return append(words, more...)
+	each("--exclude", options.Exclude...)
+	if options.Revision > 0 {
+		each("--revision", strconv.Itoa(options.Revision))
+	}
+	if words = append(words, more...); options.Prune {
+		words = append(words, "--prune")
+	}
+	return words
 }

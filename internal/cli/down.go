@@ -28,12 +28,13 @@ removes nodes that have left the file. "plan --destroy" shows it without a lock.
 	})
 	cmd.Flags().BoolVarP(&c.options.Yes, "yes", "y", false, "do not ask")
 	cmd.Flags().StringArrayVar(&c.options.Targets, "target", nil, "destroy only this `NODE`, a name or a glob, and what depends on it (repeatable)")
+	registerExclude(cmd, &c.options.Exclude, "keep this `NODE`, a name or a glob, and what it needs (repeatable)")
 	cmd.Flags().BoolVar(&c.json, "json", false, "print one JSON event a line")
 	registerAllowDestroy(cmd, &c.options.AllowDestroy)
 	registerLockTimeout(cmd, &c.options.LockTimeout)
 	a.registerVerbose(cmd)
 	registerParallel(cmd, &c.options.Parallel)
-	a.completeNodes(cmd, "target", "allow-destroy")
+	a.completeNodes(cmd, "target", "exclude", "allow-destroy")
 	return cmd
 }
 
@@ -47,9 +48,9 @@ func (c *downCommand) run(ctx context.Context, args []string) error {
 	}
 	user := c.newConsole()
 	defer user.close()
-	user.json, user.question, user.again = c.json, "Remove these nodes of", c.repeat("down", args, c.options.Selection)
+	user.json, user.question, user.again = c.json, "Remove these nodes of", c.repeat("down", args, c.options.Options)
 	if c.options.Yes {
 		user.again = append(user.again, "--yes")
 	}
-	return run.Down(ctx, user.config(env, c.options))
+	return user.awaitApproval(run.Down(ctx, user.config(env, c.options)), c.repeat("down", args, c.options.Options))
 }

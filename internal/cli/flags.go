@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,6 +25,8 @@ func (f *planFlags) register(a *app, cmd *cobra.Command) {
 	flags.StringArrayVar(&f.options.Targets, "target", nil, "work only on this `NODE`, a name or a glob, and what it needs (repeatable)")
 	flags.BoolVar(&f.options.Dependents, "dependents", false, "with --target, include what depends on the targets too")
 	flags.StringVar(&f.options.Only, "only", "", "work only on this `NODE`, with its upstream's present outputs")
+	registerExclude(cmd, &f.options.Exclude, "leave this `NODE`, a name or a glob, unwritten; its dependents go on if it is healthy (repeatable)")
+	registerRevision(cmd, &f.options.Revision, "use the files and tags of run `N` of the history, with today's outputs")
 	flags.BoolVar(&f.options.Prune, "prune", false, "delete nodes that have left the file, and allow whole nodes to be replaced")
 	registerAllowDestroy(cmd, &f.options.AllowDestroy)
 	flags.BoolVar(&f.refresh, "refresh", true, "compare with live objects; if false, trust state for nodes whose inputs and source are unchanged")
@@ -31,7 +35,7 @@ func (f *planFlags) register(a *app, cmd *cobra.Command) {
 	a.registerVerbose(cmd)
 	cmd.MarkFlagsMutuallyExclusive("only", "target")
 	cmd.MarkFlagsMutuallyExclusive("only", "dependents")
-	a.completeNodes(cmd, "target", "only", "allow-destroy", "rerun")
+	a.completeNodes(cmd, "target", "only", "exclude", "allow-destroy", "rerun")
 }
 
 func (f *planFlags) runOptions() run.Options {
@@ -40,8 +44,21 @@ func (f *planFlags) runOptions() run.Options {
 	return options
 }
 
+func registerExclude(cmd *cobra.Command, into *[]string, usage string) {
+	cmd.Flags().StringArrayVar(into, "exclude", nil, usage)
+}
+
+func registerRevision(cmd *cobra.Command, into *int, usage string) {
+	cmd.Flags().Func("revision", usage, func(text string) (err error) {
+		if *into, err = strconv.Atoi(text); err != nil || *into < 1 {
+			return errors.New("it is not the number of a run, as `orchestrate history` lists them")
+		}
+		return nil
+	})
+}
+
 func registerAllowDestroy(cmd *cobra.Command, into *[]string) {
-	cmd.Flags().StringArrayVar(into, "allow-destroy", nil, "accept destruction in this `NODE` that the reviewed plan could not show (repeatable)")
+	cmd.Flags().StringArrayVar(into, "allow-destroy", nil, "accept destruction in this `NODE` that the reviewed plan could not show, or of an exported value in use (repeatable)")
 }
 
 func (a *app) registerVerbose(cmd *cobra.Command) {

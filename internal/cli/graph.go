@@ -10,6 +10,7 @@ import (
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/export"
+	"github.com/orchestrate/orchestrate/internal/kinds"
 	"github.com/orchestrate/orchestrate/internal/run"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/internal/ui"
@@ -28,9 +29,9 @@ func newGraphCommand(a *app) *cobra.Command {
 		Short: "Show the nodes and what flows between them",
 		Long: `Show the nodes and what flows between them, as text or as a picture.
 
-It needs no cluster, tool or credential, except with --health. Without --format,
-the extension of -o picks the format. Without either, a terminal gets a tree and
-anything else gets DOT.`,
+It needs no cluster, tool or credential, except with --health. It names the readers
+of an export if the state store answers. Without --format, the extension of -o picks
+the format. Without either, a terminal gets a tree and anything else gets DOT.`,
 		Example: `  orchestrate graph
   orchestrate graph -o graph.html
   orchestrate graph --plan review.plan -o plan.svg
@@ -57,6 +58,10 @@ func (c *graphCommand) run(ctx context.Context, args []string) error {
 		return err
 	}
 	g := export.New(env)
+	links, err := kinds.Links(ctx, env)
+	if g.AddLinks(links); err != nil {
+		c.say("warning: the readers of exports are left out: %v", err)
+	}
 	if err := c.mark(ctx, g, env); err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ an output which is not known yet is deferred, and planned when its turn comes.`,
 	cmd.Flags().StringVar(&c.out, "out", "", "save the plan to `FILE`, for up --plan")
 	cmd.Flags().BoolVar(&c.detailed, "detailed-exitcode", false, "exit with 2 if changes are pending")
 	cmd.Flags().BoolVar(&c.destroy, "destroy", false, "show what down would do; --target then includes dependents, as it does there")
-	for _, flag := range []string{"out", "only", "dependents", "rerun"} {
+	for _, flag := range []string{"out", "only", "dependents", "rerun", "revision"} {
 		cmd.MarkFlagsMutuallyExclusive("destroy", flag)
 	}
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(planFormats(), cobra.ShellCompDirectiveNoFileComp))
@@ -77,9 +77,9 @@ func (c *planCommand) run(ctx context.Context, args []string) error {
 		if err := writePlan(c.out, saved); err != nil {
 			return fmt.Errorf("saving the plan: %w", err)
 		}
-		again := c.repeat("up", args, plan.Selection{}, "--plan", c.out)
-		if c.options.Prune {
-			again = append(again, "--prune")
+		again := c.repeat("up", args, plan.Options{Prune: c.options.Prune}, "--plan", c.out)
+		for _, node := range c.options.AllowDestroy {
+			again = append(again, "--allow-destroy", node)
 		}
 		c.say("Saved. To apply it: %s", proc.ShellLine(again...))
 	}
@@ -99,11 +99,12 @@ func (c *planCommand) plan(ctx context.Context, path string) (report *plan.Repor
 		}
 		return report, nil, err
 	}
-	env, err := c.load(ctx, path)
+	config, done, err := user.prepare(ctx, path, c.runOptions())
 	if err != nil {
 		return nil, nil, err
 	}
-	return run.Plan(ctx, user.config(env, c.runOptions()), c.out != "")
+	defer done()
+	return run.Plan(ctx, config, c.out != "")
 }
 
 func (c *planCommand) print(report *plan.Report) error {

@@ -27,6 +27,7 @@ type recordView struct {
 	Adopted  bool        `json:"adopted"`
 	Protect  bool        `json:"protect"`
 	OnDelete string      `json:"onDelete,omitempty"`
+	Approval string      `json:"approval,omitempty"`
 
 	Owns    []string `json:"owns,omitempty"`
 	Inputs  any      `json:"inputs,omitempty"`
@@ -37,6 +38,7 @@ func summarise(recorded *state.State, record *state.Record) recordView {
 	view := recordView{
 		Name: record.Name, Kind: record.Kind, Phase: record.Phase, Needs: []string{},
 		Deposed: record.Deposed, Adopted: record.Adopted, Protect: record.Protect, OnDelete: record.OnDelete,
+		Approval: record.Approval,
 	}
 	for _, id := range record.Needs {
 		if upstream := recorded.Records[id]; upstream != nil {
@@ -52,6 +54,7 @@ func (v recordView) notes() string {
 	var notes []string
 	for note, applies := range map[string]bool{
 		"adopted": v.Adopted, "onDelete=" + v.OnDelete: v.OnDelete != "", "protected": v.Protect, "retired": v.Deposed,
+		"approval=" + v.Approval: v.Approval != "",
 	} {
 		if applies {
 			notes = append(notes, note)

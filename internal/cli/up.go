@@ -25,12 +25,14 @@ func newUpCommand(a *app) *cobra.Command {
 		Long: `Show the plan, ask, and bring every node to healthy.
 
 A node starts once everything it needs is healthy. A failure skips only the
-nodes that depend on it. After a failure or a crash, run up again to finish.`,
+nodes that depend on it. After a failure or a crash, run up again to finish.
+The exit code is 3 if all is done but for nodes that await an approval.`,
 		Example: `  orchestrate up
   orchestrate up envs/staging -t region=eu --yes
   orchestrate up --plan review.plan
   orchestrate up --target zookeeper --dependents
-  orchestrate up --prune`,
+  orchestrate up --prune
+  orchestrate up --revision 7`,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
 	})
 	c.register(a, cmd)
@@ -42,30 +44,48 @@ nodes that depend on it. After a failure or a crash, run up again to finish.`,
 }
 
 func (c *upCommand) run(ctx context.Context, args []string) error {
-	env, err := c.load(ctx, envPath(args))
+	saved, err := c.savedPlan(ctx, envPath(args))
 	if err != nil {
 		return err
 	}
-	var saved *plan.Saved
-	if c.planFile != "" {
-		if saved, err = readPlan(c.planFile, func() (*state.Store, error) { return run.OpenStore(ctx, env) }); err != nil {
-			return err
-		}
+	user := c.newConsole()
+	defer user.close()
+	config, done, err := user.prepare(ctx, envPath(args), c.runOptions())
+	if err != nil {
+		return err
+	}
+	defer done()
+	again := c.options.Options
+	if saved != nil {
+		again.Selection = saved.Selection
 	} else if missing := c.needYes(c.options.Yes); missing != nil {
 		// What is wrong with the file is worth knowing either way.
-		return errors.Join(c.check(ctx, env), missing)
+		return errors.Join(c.check(ctx, config.Env), missing)
 	}
-	user, selection := c.newConsole(), c.options.Selection
-	defer user.close()
-	if saved != nil {
-		selection = saved.Selection
-	}
-	user.json, user.question, user.again = c.json, "Apply this plan to", c.repeat("up", args, selection)
-	if c.options.Prune {
-		user.again = append(user.again, "--prune")
-	}
+	user.json, user.question, user.again = c.json, "Apply this plan to", c.repeat("up", args, again)
 	if c.options.Yes {
 		user.again = append(user.again, "--yes")
 	}
-	return run.Up(ctx, user.config(env, c.runOptions()), saved)
+	const file = "approved.plan"
+	return user.awaitApproval(run.Up(ctx, config, saved), c.repeat("up", args, again),
+		c.repeat("plan", args, again, "--out", file), c.repeat("up", args, plan.Options{Prune: again.Prune}, "--plan", file))
+}
+
+// savedPlan reads the one that --plan names, if any, and takes up its revision.
+func (c *upCommand) savedPlan(ctx context.Context, path string) (*plan.Saved, error) {
+	if c.planFile == "" {
+		return nil, nil
+	}
+	saved, err := readPlan(c.planFile, func() (*state.Store, error) {
+		_, store, err := c.openStore(ctx, path)
+		return store, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if c.options.Revision != 0 && c.options.Revision != saved.Revision {
+		return nil, errors.New("a saved plan says itself which revision it is for; pass --revision to `plan` instead")
+	}
+	c.options.Revision = saved.Revision
+	return saved, nil
 }

@@ -6,6 +6,7 @@ package evaluate
 
 import (
 	"context"
+	"sync"
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/data"
@@ -27,6 +28,17 @@ type Evaluator struct {
 	Secrets *secret.Reader
 	// CacheDir is empty if no plan follows.
 	CacheDir string
+
+	// files holds, as keys, every Declaration.Files so far.
+	files sync.Map
+}
+
+// Files returns the paths of the sources that the kinds have read so far.
+func (e *Evaluator) Files() (paths []string) {
+	for path := range e.files.Range {
+		paths = append(paths, path.(string))
+	}
+	return data.Union(paths)
 }
 
 // Outputs returns what a node's kind provides, and false if nothing is known.
@@ -61,6 +73,9 @@ func (e *Evaluator) Validate(ctx context.Context, node *graph.Node, inputs nodes
 	declaration, err := e.Kinds.Validate(ctx, e.Env, node, inputs, rerun, e.CacheDir)
 	for _, claim := range declaration.Claims {
 		e.Masker.MaskName(claim)
+	}
+	for _, path := range declaration.Files {
+		e.files.Store(path, nil)
 	}
 	return declaration, err
 }

@@ -6,6 +6,7 @@
 package event
 
 import (
+	"slices"
 	"time"
 
 	"github.com/orchestrate/orchestrate/nodes"
@@ -42,6 +43,11 @@ const (
 	Forgotten Type = "forgotten"
 )
 
+// Ends reports whether an event is its subject's last.
+func (t Type) Ends() bool {
+	return slices.Contains([]Type{Healthy, Unchanged, Failed, Skipped, Deleted, Forgotten}, t)
+}
+
 // A SkipReason says why a node did not run.
 type SkipReason string
 
@@ -52,6 +58,12 @@ const (
 	GroupStopped     SkipReason = "group-stopped"
 	Interrupted      SkipReason = "interrupted"
 	NotPruned        SkipReason = "not-pruned"
+	Paused           SkipReason = "paused"
+	Excluded         SkipReason = "excluded"
+	// AwaitsApproval is given to a node with `approval`, and to what has to wait for it.
+	AwaitsApproval SkipReason = "awaits-approval"
+	// UpstreamUnhealthy follows a paused or excluded node that is not healthy.
+	UpstreamUnhealthy SkipReason = "upstream-unhealthy"
 )
 
 // An Event is one thing that happened in a run. Secrets are already masked, but

@@ -35,6 +35,14 @@ func (e Executor) Depose(ctx context.Context, step plan.Step) error {
 	return e.State.Put(ctx, record)
 }
 
+// Release lets the driver of a healthy node give up what its dependents no longer use.
+func (e Executor) Release(ctx context.Context, planned *runner.Planned, limit time.Duration, events event.Subject) error {
+	record := *e.State.Get(planned.Call.ID)
+	return runner.Within(ctx, limit, func(ctx context.Context) error {
+		return e.Runner.Release(ctx, planned, e.host(ctx, &record, events))
+	})
+}
+
 // Remove carries out a removal step. The call reaches the recorded object.
 func (e Executor) Remove(ctx context.Context, step plan.Step, call runner.Call, limit time.Duration, events event.Subject) error {
 	record := *e.State.Get(step.Record)

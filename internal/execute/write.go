@@ -137,6 +137,7 @@ func (w *writing) intend(ctx context.Context) error {
 	record.Name, record.Deposed, record.Successor, record.Outlasts = step.Node, false, "", nil
 	record.Inputs, record.Digest, record.Origins, record.Commands = call.Inputs, w.Digest, w.Origins, 0
 	record.Protect, record.OnDelete, record.Timeout = step.Protect, step.OnDelete, w.Node.Timeout.String()
+	record.Approval = step.Approval
 	// Until the node is healthy it may still use, and own, what it did before.
 	record.Needs, record.Claims = data.Union(record.Needs, w.Needs), data.Union(record.Claims, planned.Claims)
 	// A node stays in its cluster even when the file stops saying who made it.

@@ -24,6 +24,7 @@ type Graph struct {
 	byName map[string]*node
 	// clusters is filled by findClusters, which JSON does without.
 	clusters []*cluster
+	links    []Link
 }
 
 type node struct {
@@ -35,6 +36,9 @@ type node struct {
 	cluster  *cluster
 	// outputs names those that the kind provides, as far as they are known.
 	outputs []string
+	// source is what an import reads, and readers are the environments that read an export.
+	source  string
+	readers []string
 	// mark is an action or a health, and remark says more about it.
 	mark, remark string
 	destructive  bool
@@ -117,9 +121,9 @@ func (n *node) badge() string {
 // caption is a node's second line.
 func (n *node) caption() string {
 	if n.mark == "" {
-		return n.kind
+		return n.role()
 	}
-	return n.kind + ", " + n.badge()
+	return n.role() + ", " + n.badge()
 }
 
 func isOrder(flow graph.Flow) bool { return nodes.Path{"dependsOn"}.Covers(flow.Field) }

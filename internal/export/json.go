@@ -13,6 +13,7 @@ type jsonGraph struct {
 	Environment string     `json:"environment"`
 	Nodes       []jsonNode `json:"nodes"`
 	Edges       []jsonEdge `json:"edges"`
+	Links       []Link     `json:"links,omitempty"`
 }
 
 type jsonNode struct {
@@ -37,7 +38,7 @@ type jsonFlow struct {
 
 // writeJSON evaluates nothing, so its cost is linear in the size of the graph.
 func writeJSON(out *bytes.Buffer, g *Graph) error {
-	doc := jsonGraph{Version: jsonVersion, Environment: g.env.Name, Nodes: []jsonNode{}, Edges: []jsonEdge{}}
+	doc := jsonGraph{Version: jsonVersion, Environment: g.env.Name, Nodes: []jsonNode{}, Edges: []jsonEdge{}, Links: g.links}
 	for _, n := range g.nodes {
 		doc.Nodes = append(doc.Nodes, jsonNode{Name: n.name, Kind: n.kind, Status: n.mark})
 	}

@@ -30,6 +30,12 @@ func kindLook(kind string) look {
 		return look{"#2563eb", "M3.5 1.5h6l3 3v10h-9ZM6 8h4M6 11h4"}
 	case "helm":
 		return look{"#15803d", "M8 3.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9ZM8 1v14M2 4.5l12 7M14 4.5l-12 7"}
+	case "command":
+		return look{"#374151", "M2.5 4l4 4-4 4M8.5 12.5h5"}
+	case "export":
+		return look{"#a16207", "M8 10.5v-8M5 5.5l3-3 3 3M2.5 9.5v4h11v-4"}
+	case "import":
+		return look{"#a16207", "M8 2.5v8M5 7.5l3 3 3-3M2.5 9.5v4h11v-4"}
 	default:
 		return look{faintColor, "M3 3h10v10H3Z"}
 	}

@@ -64,7 +64,7 @@ func (t *tree) branches(siblings []*node, indent string, depth int) {
 
 func (t *tree) describe(n *node) string {
 	via := t.via[n.index]
-	kind := n.kind
+	kind := n.role()
 	if n.cluster != nil && n.cluster.name != n.name && (via == nil || via.from.cluster != n.cluster) {
 		kind += " on " + n.cluster.name
 	}

@@ -6,7 +6,10 @@ import (
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/runner"
 	"github.com/orchestrate/orchestrate/nodes"
+	"github.com/orchestrate/orchestrate/nodes/command"
+	"github.com/orchestrate/orchestrate/nodes/exports"
 	"github.com/orchestrate/orchestrate/nodes/helm"
+	"github.com/orchestrate/orchestrate/nodes/imports"
 	"github.com/orchestrate/orchestrate/nodes/kops"
 	"github.com/orchestrate/orchestrate/nodes/kubernetes"
 	"github.com/orchestrate/orchestrate/nodes/kudo"
@@ -22,6 +25,9 @@ func New() runner.Kinds {
 		Check:          checker.Check,
 		ValidateChecks: checker.Vet,
 		Drivers: map[string]nodes.Driver{
+			"command":         command.New(),
+			"export":          exports.New(),
+			"import":          imports.New(pool),
 			"helm":            helm.New(pool),
 			"kops":            kops.New(),
 			"kubernetes":      kubernetes.New(pool),

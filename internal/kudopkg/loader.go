@@ -61,6 +61,8 @@ type Bundle struct {
 	Pins     []Pin      `json:"pins,omitempty"`
 	// Digest changes whenever the content of a package does.
 	Digest string `json:"digest"`
+	// Paths are those of the directories and archives that were read from disk.
+	Paths []string `json:"-"`
 }
 
 // Root is the package that was asked for.
@@ -128,6 +130,9 @@ func (r *resolver) load(ctx context.Context, source Source, from place, chain []
 	}
 	if err != nil {
 		return nil, err
+	}
+	if source.Path != "" && from.archive == nil {
+		r.bundle.Paths = append(r.bundle.Paths, localfs.Resolve(from.dir, source.Path))
 	}
 	circular := slices.Contains(chain, pkg.VersionName())
 	chain = append(slices.Clip(chain), pkg.VersionName())

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/problem"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -68,13 +69,20 @@ func (a *Approval) unseen(node string, things []string) Unseen {
 // is within the approval. The error is for steps that no answer could approve.
 // upstreamWrote says that an ancestor has been written since the plan was made.
 func (a *Approval) Check(steps NodeSteps, upstreamWrote bool) (Unseen, error) {
+	return a.check(steps, func(step, shown Step) error { return differs(step, shown, upstreamWrote) })
+}
+
+// CheckRemainder is Check for what is left after a write that failed half-way.
+func (a *Approval) CheckRemainder(steps NodeSteps) (Unseen, error) { return a.check(steps, exceeds) }
+
+func (a *Approval) check(steps NodeSteps, compare func(step, shown Step) error) (Unseen, error) {
 	step, shown := steps.Write, a.writes[steps.Write.Node]
 	if steps.Removal != nil && !a.options.Prune {
 		return Unseen{}, nodes.Refuse(nil, "the change replaces the whole %s node, which needs `up --prune`; "+
 			"to keep the present object, undo the change", step.Kind)
 	}
 	if a.exact && !shown.Open && step.Op != Defer && (!step.Open || steps.Removal != nil) {
-		if err := differs(step, shown, upstreamWrote); err != nil {
+		if err := compare(step, shown); err != nil {
 			return Unseen{}, err
 		}
 	}
@@ -144,6 +152,42 @@ func differs(step, shown Step, upstreamWrote bool) error {
 		}
 	}
 	return nil
+}
+
+// exceeds says how the rest of a failed write goes beyond the step that was shown. The
+// action may have gone from create to update, a value that was unknown may be known,
+// and something that was to be made anew may only be left to add.
+func exceeds(rest, shown Step) error {
+	if shown.Action() == nodes.None {
+		return differs(rest, shown, false)
+	}
+	same := newChangeSet(shown.Changes, func(c Change) string { return c.Digest })
+	for _, change := range rest.Changes {
+		// What is destroyed is for unseenLosses to weigh.
+		if !change.Destructive && !same.take(change) && !slices.ContainsFunc(shown.Changes, func(approved Change) bool {
+			return approved.Target == change.Target && isPartOf(change.Change, approved.Change)
+		}) {
+			return nodes.Refuse(nil, "after the failure, %s of %s goes beyond the plan that was reviewed; plan again", change.Op, change.Path)
+		}
+	}
+	return nil
+}
+
+// isPartOf reports whether a change does no more than an approved one to the same thing.
+func isPartOf(change, approved nodes.Change) bool {
+	switch {
+	case approved.Op == nodes.Add || approved.Op == nodes.Recreate:
+		return change.Op == nodes.Add || change.Op == nodes.Modify
+	case change.Op != approved.Op:
+		return false
+	case len(change.Fields) == 0:
+		return approved.Unknown || data.Equal(change.To, approved.To)
+	}
+	return !slices.ContainsFunc(change.Fields, func(field nodes.Change) bool {
+		return !slices.ContainsFunc(approved.Fields, func(shown nodes.Change) bool {
+			return shown.Path == field.Path && (shown.Unknown || data.Equal(field.To, shown.To))
+		})
+	})
 }
 
 // A changeSet holds approved changes, each of which approves one change to the

@@ -12,6 +12,9 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
+// SourceChanged is the cause of a change that a node's files have made.
+const SourceChanged = "its source files changed"
+
 // A trail leads from a node's change back to where it began.
 type trail struct {
 	// hops are like "kafka: parameters.URI ← zookeeper.outputs.uri".
@@ -57,7 +60,16 @@ func (c *causes) explain(f *Finding, step Step) []string {
 	// roots are the causes that lie in the node itself, as its dependents quote them.
 	because, roots := slices.Clone(f.Because), slices.Clone(f.Because)
 	own := func(cause string) { because, roots = append(because, cause), append(roots, cause) }
+	if f.Plan != nil && step.Action() != nodes.None {
+		because, roots = append(because, f.Plan.Because...), append(roots, f.Plan.Because...)
+	}
 	switch {
+	case f.Held != "":
+		c.trails[name] = trail{root: name + ": " + string(f.Held) + ", with other outputs than were recorded"}
+		if !f.Plan.Outputs.IsKnown() {
+			c.trails[name] = trail{root: name + ": " + string(f.Held) + ", and not healthy"}
+		}
+		return nil
 	case f.Err != nil:
 		c.trails[name] = trail{root: name + ": could not be planned"}
 		return nil
@@ -132,10 +144,13 @@ func (c *causes) explainInputs(f *Finding, step Step) (because, edits []string) 
 				if sources = append(sources, source); !c.moves(edge.From, flow.Source) {
 					continue
 				}
-				hop := change.Path + " ← " + source
-				because, traced = append(because, hop+" ← "+c.trails[edge.From].String()), true
+				hop, behind := change.Path+" ← "+source, c.trails[edge.From]
+				if outside := c.provenance(edge.From, flow.Source); outside != "" {
+					hop, behind = change.Path, trail{root: outside}
+				}
+				because, traced = append(because, hop+" ← "+behind.String()), true
 				if c.trails[name].root == "" {
-					c.trails[name] = c.trails[edge.From].after(name + ": " + hop)
+					c.trails[name] = behind.after(name + ": " + hop)
 				}
 			}
 		}
@@ -149,6 +164,14 @@ func (c *causes) explainInputs(f *Finding, step Step) (because, edits []string) 
 		because, edits = append(because, change.Path+edit), append(edits, path[min(len(path)-1, 1):].String()+edit)
 	})
 	return because, edits
+}
+
+// provenance returns the trail of an output that comes from outside the environment, or "".
+func (c *causes) provenance(upstream string, path nodes.Path) string {
+	if plan := c.found[upstream].Plan; plan != nil && len(path) > 1 && path[0] == "outputs" {
+		return plan.Provenance[path[1]]
+	}
+	return ""
 }
 
 // moves reports whether a field of an upstream node is unknown, or differs from its record.
@@ -222,7 +245,7 @@ func excerpt(letters []rune, start int) string {
 // step, it says what is left.
 func otherCauses(f *Finding, step Step, recorded *state.Record, explained bool) (because []string) {
 	if (f.Plan != nil || f.Replacement != nil && f.Inputs.IsKnown()) && f.Digest != recorded.Digest {
-		because = append(because, "its source files changed")
+		because = append(because, SourceChanged)
 	}
 	if recorded.Phase == state.Applying || recorded.Phase == state.Deleting {
 		because = append(because, unfinished(recorded))

@@ -35,6 +35,16 @@ func (p *Planner) masked(step Step) Step {
 	return step
 }
 
+// Mask returns a copy of changes without the values that are marked or known as secret.
+func Mask(masker *redact.Masker, changes []nodes.Change) []nodes.Change {
+	changes = withhold(changes, false)
+	for i := range changes {
+		changes[i].Path = masker.MaskName(changes[i].Path)
+		maskChange(masker, &changes[i])
+	}
+	return changes
+}
+
 func maskChange(masker *redact.Masker, change *nodes.Change) {
 	if holdsSecret(masker, change.From) || holdsSecret(masker, change.To) {
 		change.From, change.To, change.Secret = nil, nil, true

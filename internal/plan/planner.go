@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/orchestrate/orchestrate/graph"
@@ -17,6 +19,8 @@ type Options struct {
 	AllowDestroy []string
 	// Rerun has each NODE or NODE:WHAT that is to be done again although nothing differs.
 	Rerun []string
+	// Revision is that of the run whose files are planned, or 0 for today's.
+	Revision int
 }
 
 // A Planner makes the steps of one run. It sees state only as it was when the run
@@ -29,25 +33,39 @@ type Planner struct {
 	protection protection
 	// selected holds the names of the nodes and orphans that the run works on.
 	selected map[string]bool
+	// excluded are the names that --exclude matches.
+	excluded []string
+}
+
+func newPlanner(records *Records, options Options, masker *redact.Masker) (*Planner, error) {
+	p := &Planner{Records: records, options: options, masker: masker, protection: newProtection(records)}
+	var allowErr, excludeErr error
+	p.options.AllowDestroy, allowErr = match("--allow-destroy", options.AllowDestroy, records.names())
+	p.excluded, excludeErr = match("--exclude", options.Exclude, records.names())
+	return p, errors.Join(allowErr, excludeErr)
 }
 
 // ForUp returns the planner for `up`, whose selection includes what its targets need.
 func ForUp(records *Records, options Options, masker *redact.Masker) (*Planner, error) {
-	var err error
-	if options.AllowDestroy, err = match("--allow-destroy", options.AllowDestroy, records.names()); err != nil {
+	p, err := newPlanner(records, options, masker)
+	if err != nil {
 		return nil, err
 	}
-	p := &Planner{Records: records, options: options, masker: masker, protection: newProtection(records)}
-	p.selected, err = options.forUp(records)
-	return p, err
+	if p.selected, err = options.forUp(records); err != nil {
+		return nil, err
+	}
+	for _, node := range p.env.Nodes {
+		if node.Before != "" && p.selected[node.Before] {
+			p.selected[node.Name] = true
+		}
+	}
+	return p, nil
 }
 
 // ForDown returns the planner for `down`.
 func ForDown(records *Records, options Options, masker *redact.Masker) (*Planner, error) {
 	options.Prune = true
-	names, err := match("--allow-destroy", options.AllowDestroy, records.names())
-	options.AllowDestroy = names
-	return &Planner{Records: records, options: options, masker: masker, protection: newProtection(records)}, err
+	return newPlanner(records, options, masker)
 }
 
 // Nodes returns the selected nodes of the file, upstream first.
@@ -56,7 +74,7 @@ func (p *Planner) Nodes() []*graph.Node {
 }
 
 func (p *Planner) newPlan() *Plan {
-	return &Plan{Environment: p.env.Name, EmptyState: len(p.all) == 0, Prune: p.options.Prune}
+	return &Plan{Environment: p.env.Name, EmptyState: len(p.all) == 0, Prune: p.options.Prune, Revision: p.options.Revision}
 }
 
 // Up returns the plan of an `up`, given a finding for each of Nodes and the
@@ -85,7 +103,7 @@ func (p *Planner) Up(findings []*Finding, contents map[string]Contents) (*Plan, 
 	}
 	for _, record := range p.Leftovers(findings) {
 		step := p.leftover(record, contents[record.ID])
-		if err := p.protection.permitRemoval(step); err != nil && p.options.Prune {
+		if err := p.permitRemoval(step); err != nil && p.options.Prune {
 			forbidden.Add(step.Node, err)
 		} else if err != nil {
 			step.Warnings = append(step.Warnings, err.Error())
@@ -110,9 +128,14 @@ func (p *Planner) Resolve(found *Finding) (NodeSteps, error) {
 
 func (p *Planner) permit(steps NodeSteps) error {
 	if steps.Removal != nil {
-		if err := p.protection.permitRemoval(*steps.Removal); err != nil {
+		if err := p.permitRemoval(*steps.Removal); err != nil {
 			return err
 		}
 	}
-	return p.protection.permitWrite(steps.Write, slices.Contains(p.options.AllowDestroy, steps.Write.Node))
+	allowed := slices.Contains(p.options.AllowDestroy, steps.Write.Node)
+	return cmp.Or(p.protection.permitWrite(steps.Write, allowed), permitLossToOthers(steps.Write, allowed))
+}
+
+func (p *Planner) permitRemoval(step Step) error {
+	return cmp.Or(p.protection.permitRemoval(step), permitLossToOthers(step, slices.Contains(p.options.AllowDestroy, step.Node)))
 }

@@ -3,8 +3,11 @@ package plan
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/dag"
+	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/problem"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -80,4 +83,20 @@ func (p protection) permitWrite(step Step, allowed bool) error {
 			"if the cluster survives that, pass `--allow-destroy %s`", guest, losses[0].Path, step.Node)
 	}
 	return nil
+}
+
+// permitLossToOthers refuses to destroy what another environment uses. allowed says
+// that --allow-destroy names the node.
+func permitLossToOthers(step Step, allowed bool) error {
+	var lost, users []string
+	for _, change := range step.losses() {
+		if len(change.UsedBy) > 0 {
+			lost, users = append(lost, change.Path), data.Union(users, change.UsedBy)
+		}
+	}
+	if len(lost) == 0 || allowed {
+		return nil
+	}
+	return nodes.Refuse(nil, "the plan removes %s, in use by %s; run `up` there without it first, or pass `--allow-destroy %s`",
+		problem.Few(lost), strings.Join(users, ", "), step.Node)
 }

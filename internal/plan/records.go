@@ -164,8 +164,18 @@ func (r *Records) downstream(ids ...string) []string {
 	return slices.Sorted(maps.Keys(dag.Reach(ids, func(id string) []string { return r.dependents[id] })))
 }
 
+// Downstream returns the records of all that depended on one, at any remove.
+func (r *Records) Downstream(id string) (dependents []*state.Record) {
+	for _, other := range r.downstream(id) {
+		if other != id {
+			dependents = append(dependents, r.Get(other))
+		}
+	}
+	return dependents
+}
+
 // Settings returns what an `up` stores before its first step, since it needs no
-// driver: new names, protect and onDelete, and whom each leftover must outlast.
+// driver: new names, protect, onDelete and approval, and whom each leftover must outlast.
 // Protection can thus be set on, and lifted from, a node that is not healthy.
 func (r *Records) Settings(plan *Plan) []state.Record {
 	writes := map[string]Step{}
@@ -182,10 +192,10 @@ func (r *Records) Settings(plan *Plan) []state.Record {
 			// Its dependents drop their edges one by one, over several runs if some fail.
 			record.Outlasts = r.outlasts(old)
 		} else if step, found := writes[old.ID]; found {
-			record.Protect, record.OnDelete = step.Protect, step.OnDelete
+			record.Protect, record.OnDelete, record.Approval = step.Protect, step.OnDelete, step.Approval
 		}
 		if record.Name != old.Name || record.Protect != old.Protect || record.OnDelete != old.OnDelete ||
-			!slices.Equal(record.Outlasts, old.Outlasts) {
+			record.Approval != old.Approval || !slices.Equal(record.Outlasts, old.Outlasts) {
 			changed = append(changed, record)
 		}
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -35,7 +36,10 @@ func (r *Records) OnDelete(record *state.Record) string {
 func (p *Planner) removal(record *state.Record, contents Contents) Step {
 	step := Step{
 		Op: Destroy, Record: record.ID, Node: p.nameOf(record), Kind: record.Kind, After: p.dependents[record.ID],
-		OnDelete: p.OnDelete(record), Removal: Removal{Deposed: record.Deposed},
+		OnDelete: p.OnDelete(record), Approval: record.Approval, Removal: Removal{Deposed: record.Deposed},
+	}
+	if node := p.owner[record.ID]; node != nil {
+		step.Approval = node.Approval
 	}
 	if p.selected != nil { // A `down` updates no node, so nothing can become healthy without the record.
 		step.Outlasts = p.outlasts(record)
@@ -53,7 +57,7 @@ func (p *Planner) removal(record *state.Record, contents Contents) Step {
 }
 
 func (p *Planner) withContents(step Step, contents Contents) Step {
-	step.Changes, step.Open, step.Whole = nil, false, false
+	step.Changes, step.Open, step.Whole, step.Empty = nil, false, false, false
 	switch {
 	case contents.Err != nil && step.Op == Forget:
 		step.Warnings = slices.Concat(step.Warnings, []string{contents.Err.Error()})
@@ -64,7 +68,7 @@ func (p *Planner) withContents(step Step, contents Contents) Step {
 		step.Whole = true
 	default:
 		if step.Op == Destroy {
-			step.Changes = p.bind(p.Get(step.Record), contents.Plan.Changes)
+			step.Changes, step.Empty = p.bind(p.Get(step.Record), contents.Plan.Changes), contents.Plan.Action == nodes.None
 		}
 		step.Notes = slices.Concat(step.Notes, contents.Plan.Notes)
 		step.Warnings = slices.Concat(step.Warnings, contents.Plan.Warnings)
@@ -76,7 +80,7 @@ func (p *Planner) withContents(step Step, contents Contents) Step {
 // Only the contents can differ. The error says what forbids the step.
 func (p *Planner) Relist(step Step, contents Contents) (Step, error) {
 	step = p.withContents(step, contents)
-	return p.masked(step), p.protection.permitRemoval(step)
+	return p.masked(step), p.permitRemoval(step)
 }
 
 // Leftovers returns the orphans and deposed records that an `up` would remove. A
@@ -87,7 +91,7 @@ func (p *Planner) Leftovers(findings []*Finding) []*state.Record {
 		inUse[found.Record] = true
 	}
 	return slices.DeleteFunc(slices.Clone(p.leftovers), func(record *state.Record) bool {
-		return inUse[record.ID] || !p.selected[p.nameOf(record)]
+		return inUse[record.ID] || !p.selected[p.nameOf(record)] || p.Held(p.nameOf(record)) != ""
 	})
 }
 
@@ -160,12 +164,15 @@ func DependentsFirst(steps []Step) []Step {
 }
 
 // Doomed returns the records that a `down` removes: the targets and all that
-// depends on them, or everything.
+// depends on them, or everything, but for the excluded nodes and what those need.
 func (p *Planner) Doomed() ([]*state.Record, error) {
 	targets, err := p.downTargets()
+	spared := p.spared()
 	var doomed []*state.Record
 	for _, id := range p.downstream(targets...) {
-		doomed = append(doomed, p.Get(id))
+		if !spared[id] {
+			doomed = append(doomed, p.Get(id))
+		}
 	}
 	return doomed, err
 }
@@ -195,7 +202,7 @@ func (p *Planner) Down(contents map[string]Contents) (*Plan, error) {
 		if p.options.Narrowed() && !slices.Contains(targets, record.ID) {
 			step.Because = []string{"it depends on a target"}
 		}
-		forbidden.Add(step.Node, p.protection.permitRemoval(step))
+		forbidden.Add(step.Node, errors.Join(p.permitRemoval(step), p.refusePaused(record)))
 		plan.Steps = append(plan.Steps, step)
 	}
 	plan.Steps = p.finishRemovals(plan.Steps)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -17,6 +18,8 @@ type Report struct {
 	Environment string `json:"environment"`
 	// EmptyState is set when nothing is recorded about the environment.
 	EmptyState bool `json:"emptyState"`
+	// Revision is set when the plan is for the files of that earlier run.
+	Revision int `json:"revision,omitempty"`
 	// Nodes are in the order of the run: upstream first, deletions last.
 	Nodes []*NodeReport `json:"nodes"`
 }
@@ -43,7 +46,13 @@ type NodeReport struct {
 	// NeedsPrune is set when the action will not be taken without --prune.
 	NeedsPrune bool   `json:"needsPrune,omitempty"`
 	MovedFrom  string `json:"movedFrom,omitempty"`
-	// Settings is set when protect or onDelete changes. Because says how.
+	// Held says why the node is left unwritten, if it is.
+	Held Held `json:"held,omitempty"`
+	// NeedsApproval is set when `up --yes` will not take the action.
+	NeedsApproval bool `json:"needsApproval,omitempty"`
+	// Reaches names the other environments that use something which changes.
+	Reaches []string `json:"reaches,omitempty"`
+	// Settings is set when protect, onDelete or approval changes. Because says how.
 	Settings bool `json:"settings,omitempty"`
 	// Unfinished is set when the node has not been healthy since it was last written.
 	Unfinished bool     `json:"unfinished,omitempty"`
@@ -81,7 +90,7 @@ func (p *Report) Errors() error {
 
 // Report returns the plan's report.
 func (p *Plan) Report() *Report {
-	report := &Report{Version: ReportVersion, Environment: p.Environment, EmptyState: p.EmptyState, Nodes: []*NodeReport{}}
+	report := &Report{Version: ReportVersion, Environment: p.Environment, EmptyState: p.EmptyState, Revision: p.Revision, Nodes: []*NodeReport{}}
 	byNode, removals := p.Split()
 	for _, steps := range byNode {
 		node := reportOn(steps.Write)
@@ -105,10 +114,12 @@ func reportOn(step Step) *NodeReport {
 		Changes: []nodes.Change{}, Because: append([]string{}, step.Because...),
 		Keep: step.Keeps(), Deposed: step.Deposed,
 		MovedFrom: step.MovedFrom, Settings: step.Settings, Unfinished: step.Unfinished,
+		Held: step.Held, NeedsApproval: step.Gated(),
 		Notes: step.Notes, Warnings: step.Warnings, Error: step.Error,
 	}
 	for _, change := range step.Changes {
 		node.Changes, node.Drift = append(node.Changes, change.Change), node.Drift || change.Drift
+		node.Reaches = data.Union(node.Reaches, change.UsedBy)
 	}
 	return node
 }
@@ -116,6 +127,7 @@ func reportOn(step Step) *NodeReport {
 // addReplaced adds the removal of a node's old object to its report.
 func addReplaced(node, old *NodeReport) {
 	node.Keep, node.Destructive = old.Keep, node.Destructive || old.Destructive
+	node.NeedsApproval, node.Reaches = node.NeedsApproval || old.NeedsApproval, data.Union(node.Reaches, old.Reaches)
 	node.Notes, node.Warnings = slices.Concat(node.Notes, old.Notes), slices.Concat(node.Warnings, old.Warnings)
 	for _, change := range old.Changes {
 		change.Detail = strings.TrimSuffix("of the old object; "+change.Detail, "; ")

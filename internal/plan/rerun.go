@@ -21,6 +21,8 @@ func (p *Planner) Reruns(supported func(node string) bool) (map[string][]string,
 			errs = append(errs, fmt.Errorf("--rerun: the file has no node %q%s", name, suggest.DidYouMean(name, p.names())))
 		case !p.selected[name]:
 			errs = append(errs, fmt.Errorf("--rerun: %s is not among the selected nodes; add it with --target", name))
+		case p.Held(name) != "":
+			errs = append(errs, fmt.Errorf("--rerun: %s is %s, so nothing runs in it", name, p.Held(name)))
 		case !supported(name):
 			errs = append(errs, fmt.Errorf("--rerun: %s is a %s node, and that kind has nothing to run again", name, node.Kind))
 		case !slices.Contains(reruns[name], what):

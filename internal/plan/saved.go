@@ -28,6 +28,7 @@ type Saved struct {
 	Selection  Selection `json:"selection"`
 	TrustState bool      `json:"trustState,omitempty"`
 	Rerun      []string  `json:"rerun,omitempty"`
+	Revision   int       `json:"revision,omitempty"`
 	// Report is for readers. What is approved is Steps, or in format 1 Bindings.
 	Report   *Report            `json:"plan"`
 	Steps    []Step             `json:"steps,omitzero"`
@@ -40,7 +41,7 @@ func (p *Planner) Save(plan *Plan, sources map[string]string, trustState bool) (
 	text, err := json.MarshalIndent(Saved{
 		Format: planfile.Format, Version: savedVersion,
 		Lineage: p.state.Lineage, Serial: p.state.Serial, Configuration: p.env.Digest, Sources: sources,
-		Selection: p.options.Selection, TrustState: trustState, Rerun: p.options.Rerun,
+		Selection: p.options.Selection, TrustState: trustState, Rerun: p.options.Rerun, Revision: p.options.Revision,
 		Report: plan.Report(), Steps: append([]Step{}, plan.Steps...),
 	}, "", "  ")
 	return append(text, '\n'), err

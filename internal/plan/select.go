@@ -31,7 +31,8 @@ func (s Selection) Narrowed() bool { return len(s.Targets) > 0 || s.Only != "" }
 
 // Equal reports whether two selections are written the same.
 func (s Selection) Equal(other Selection) bool {
-	return slices.Equal(s.Targets, other.Targets) && s.Dependents == other.Dependents && s.Only == other.Only
+	return slices.Equal(s.Targets, other.Targets) && s.Dependents == other.Dependents && s.Only == other.Only &&
+		slices.Equal(s.Exclude, other.Exclude)
 }
 
 // match returns the names that patterns select. A pattern that is a name selects

@@ -49,6 +49,8 @@ type Plan struct {
 	EmptyState bool `json:"emptyState,omitempty"`
 	// Prune says whether the removal steps will be taken.
 	Prune bool `json:"prune,omitempty"`
+	// Revision is Options.Revision.
+	Revision int `json:"revision,omitempty"`
 	// Steps are the write steps, upstream first, and then the removal steps,
 	// dependents first.
 	Steps []Step `json:"steps"`
@@ -71,6 +73,8 @@ type Step struct {
 	Changes []Change `json:"changes,omitempty"`
 	// OnDelete is what a write records, and what decided a removal's Op.
 	OnDelete string `json:"onDelete,omitempty"`
+	// Approval is the node's setting of that name. See Gated.
+	Approval string `json:"approval,omitempty"`
 
 	Write   `json:"write,omitzero"`
 	Removal `json:"removal,omitzero"`
@@ -89,7 +93,9 @@ type Write struct {
 	// Replaces is the ID of the record that the step deposes.
 	Replaces  string `json:"replaces,omitempty"`
 	MovedFrom string `json:"movedFrom,omitempty"`
-	// Settings is set if Protect or OnDelete differs from the record's.
+	// Held says why the node is left unwritten, if it is.
+	Held Held `json:"held,omitempty"`
+	// Settings is set if Protect, OnDelete or Approval differs from the record's.
 	Settings bool `json:"settings,omitempty"`
 	// Unfinished is set if the node has not been healthy since it was last written.
 	Unfinished bool `json:"unfinished,omitempty"`
@@ -111,6 +117,8 @@ type Removal struct {
 	// Whole is set if the contents are not listed, and never will be. Approval
 	// then covers whatever the node holds.
 	Whole bool `json:"whole,omitempty"`
+	// Empty is set if the node holds nothing that could be destroyed.
+	Empty bool `json:"empty,omitempty"`
 }
 
 // A Change is a line of a step, with what approval binds to.
@@ -135,7 +143,9 @@ func (s Step) Keeps() bool {
 }
 
 // Destructive reports whether the step destroys anything.
-func (s Step) Destructive() bool { return s.Op == Destroy && !s.Keeps() || len(s.losses()) > 0 }
+func (s Step) Destructive() bool {
+	return s.Op == Destroy && !s.Keeps() && !s.Empty || len(s.losses()) > 0
+}
 
 // Action is what the step does to its node, as reports and events say it.
 func (s Step) Action() nodes.Action {

@@ -25,6 +25,10 @@ type Finding struct {
 	// Plan is the driver's. It is nil if the driver cannot be asked yet.
 	Plan    *nodes.Plan
 	Derived nodes.Values
+	// Forecast is what the driver can say without a Plan, or nil.
+	Forecast *nodes.Plan
+	// Held is set for a node that is left unwritten. Its Plan only has its present outputs.
+	Held Held
 	// Replacement is set if the inputs name another object than the recorded one.
 	Replacement *Replacement
 	// Because, Notes and Warnings are added to the step's.
@@ -62,7 +66,7 @@ func (p *Planner) steps(f *Finding) NodeSteps {
 	node, recorded := f.Node, p.Of(f.Node.Name)
 	step := Step{
 		Op: Defer, Record: f.Record, Node: node.Name, Kind: node.Kind, After: f.Upstream, Open: f.Plan == nil,
-		OnDelete: node.OnDelete, Write: Write{Protect: node.Protect},
+		OnDelete: node.OnDelete, Approval: node.Approval, Write: Write{Protect: node.Protect, Held: f.Held},
 		Notes: f.Notes, Warnings: slices.Concat(f.Warnings, p.possibleRename(f)),
 	}
 	if f.Err != nil {
@@ -95,7 +99,11 @@ func (p *Planner) steps(f *Finding) NodeSteps {
 	default:
 		step.Changes = p.bind(recorded, inputChanges(recorded.Inputs, f.Inputs))
 	}
-	if prior := p.Get(f.Record); prior != nil && prior.ID != step.Replaces {
+	if f.Forecast != nil && f.Replacement == nil {
+		step.Changes = p.bind(recorded, f.Forecast.Changes)
+		step.Notes, step.Warnings = slices.Concat(step.Notes, f.Forecast.Notes), slices.Concat(step.Warnings, f.Forecast.Warnings)
+	}
+	if prior := p.Get(f.Record); prior != nil && prior.ID != step.Replaces && f.Held == "" {
 		step.Unfinished = prior.Phase != state.Healthy || prior.Deposed
 	}
 	compareSettings(&step, recorded)
@@ -117,7 +125,10 @@ func compareSettings(step *Step, recorded *state.Record) {
 	if recorded.OnDelete != step.OnDelete {
 		step.Because = append(step.Because, fmt.Sprintf("onDelete %q → %q", recorded.OnDelete, step.OnDelete))
 	}
-	step.Settings = recorded.Protect != step.Protect || recorded.OnDelete != step.OnDelete
+	if recorded.Approval != step.Approval {
+		step.Because = append(step.Because, fmt.Sprintf("approval %q → %q", recorded.Approval, step.Approval))
+	}
+	step.Settings = recorded.Protect != step.Protect || recorded.OnDelete != step.OnDelete || recorded.Approval != step.Approval
 }
 
 // inputChanges compares inputs. Of a cluster it shows only what is unknown: its

@@ -36,7 +36,7 @@ type Attached struct {
 // order to drop everything. In a terminal's foreground it has to share our process
 // group to read its input, and so gets Ctrl-C without us. Elsewhere it has its own.
 func Attach(c Attached, signals <-chan os.Signal) (code int, err error) {
-	program, found := c.find()
+	program, found := Find(c.Words[0], c.Dir, c.Env)
 	if !found {
 		return exitNotFound, fmt.Errorf("the program %q was not found", c.Words[0])
 	}
@@ -75,16 +75,17 @@ func Attach(c Attached, signals <-chan os.Signal) (code int, err error) {
 	}
 }
 
-func (c Attached) find() (program string, found bool) {
-	dir, _ := filepath.Abs(c.Dir) // Without a working directory, a relative name is not found.
-	if strings.Contains(c.Words[0], "/") {
-		program = localfs.Resolve(dir, c.Words[0])
+// Find returns the program that a name stands for in a directory and an environment.
+func Find(name, dir string, env []string) (program string, found bool) {
+	dir, _ = filepath.Abs(dir) // Without a working directory, a relative name is not found.
+	if strings.Contains(name, "/") {
+		program = localfs.Resolve(dir, name)
 		return program, localfs.Exists(program)
 	}
-	for _, variable := range slices.Backward(c.Env) {
+	for _, variable := range slices.Backward(env) {
 		if list, isPath := strings.CutPrefix(variable, "PATH="); isPath {
 			for _, each := range filepath.SplitList(list) {
-				if program, err := exec.LookPath(filepath.Join(localfs.Resolve(dir, each), c.Words[0])); err == nil {
+				if program, err := exec.LookPath(filepath.Join(localfs.Resolve(dir, each), name)); err == nil {
 					return program, true
 				}
 			}

@@ -43,8 +43,10 @@ func Down(ctx context.Context, config Config) error {
 		if err := p.User.Review(ctx, planned.Report(), !p.Yes); err != nil {
 			return err
 		}
-		r := remover{parts: p, planner: planner, approval: planner.Approve(planned, !p.Yes)}
-		return outcome(ctx, r.removeAll(ctx, planned.Steps, func(plan.Step) string { return "" }))
+		r := remover{parts: p, planner: planner, approval: planner.Approve(planned, !p.Yes), tally: &tally{}}
+		return p.recorded(ctx, "down", planned, nil, func() error {
+			return r.tally.outcome(ctx, r.removeAll(ctx, planned.Steps, func(plan.Step) string { return "" }))
+		})
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/event"
+	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
 
@@ -30,12 +32,10 @@ func Forget(ctx context.Context, config Config, node string, deposed bool, confi
 		if err := confirm(); err != nil {
 			return err
 		}
-		for _, dependent := range dependents {
-			if err := p.executor.State.Put(ctx, bypassing(*dependent, record)); err != nil {
-				return err
-			}
-		}
-		if err := p.executor.State.Forget(ctx, record); err != nil {
+		planned := &plan.Plan{Prune: true, Steps: []plan.Step{{
+			Op: plan.Forget, Record: record.ID, Node: record.Name, Kind: record.Kind, Removal: plan.Removal{Deposed: deposed},
+		}}}
+		if err := p.recorded(ctx, "state forget", planned, nil, func() error { return p.forget(ctx, record, dependents) }); err != nil {
 			return err
 		}
 		p.User.Note(fmt.Sprintf("Forgot %s. Nothing was destroyed, and `down` will leave what it made.", node))
@@ -44,6 +44,22 @@ func Forget(ctx context.Context, config Config, node string, deposed bool, confi
 		}
 		return nil
 	})
+}
+
+func (p *parts) forget(ctx context.Context, record *state.Record, dependents []*state.Record) error {
+	if err := p.history.Begin(ctx); err != nil {
+		return err
+	}
+	for _, dependent := range dependents {
+		if err := p.executor.State.Put(ctx, bypassing(*dependent, record)); err != nil {
+			return err
+		}
+	}
+	err := p.executor.State.Forget(ctx, record)
+	if err == nil {
+		p.history.Event(event.Event{Node: record.Name, Deposed: record.Deposed, Event: event.Forgotten})
+	}
+	return err
 }
 
 func (p *parts) warnOfForgetting(ctx context.Context, record *state.Record, dependents []*state.Record) {

@@ -29,6 +29,16 @@ type inquiry struct {
 	shown    bool
 	reviewed []byte
 	host     runner.Host
+	// precedes is set for a hook whose subject is about to change.
+	precedes bool
+}
+
+// rerun is what is to be done again in the node.
+func (q *inquiry) rerun() []string {
+	if q.precedes {
+		return []string{""}
+	}
+	return q.reruns[q.node.Name]
 }
 
 // An answer is a finding, with the driver's plan that a step can be executed from.
@@ -55,18 +65,21 @@ func (q *inquiry) unanswered() *answer {
 	for _, what := range q.reruns[q.node.Name] {
 		a.Because = append(a.Because, strings.TrimSuffix("--rerun "+q.node.Name+":"+what, ":"))
 	}
+	if q.precedes {
+		a.Because = append(a.Because, q.node.Before+" is about to change, and it runs first")
+	}
 	return a
 }
 
 func (q *inquiry) ask(ctx context.Context) (*answer, error) {
-	declaration, err := q.values.Validate(ctx, q.node, q.inputs, q.reruns[q.node.Name]...)
+	declaration, err := q.values.Validate(ctx, q.node, q.inputs, q.rerun()...)
 	if err != nil {
 		return nil, err
 	}
 	a := q.unanswered()
 	a.Digest, a.Warnings = declaration.Digest, declaration.Warnings
 	a.origins = q.credentials.Origins(q.node, q.inputs, q.progress.upstream)
-	if q.trusts(declaration.Digest) {
+	if !declaration.AlwaysPlanned && q.trusts(declaration.Digest) {
 		a.trusted = true
 		a.use(&runner.Planned{
 			Call: q.call(q.record.ID, q.record), Made: time.Now(),
@@ -97,6 +110,13 @@ func (q *inquiry) ask(ctx context.Context) (*answer, error) {
 	return a, nil
 }
 
+func (a *answer) provenance() map[string]string {
+	if a.Plan == nil {
+		return nil
+	}
+	return a.Plan.Provenance
+}
+
 func (a *answer) use(planned *runner.Planned) {
 	a.planned, a.Plan, a.Record = planned, planned.Plan, planned.Call.ID
 }
@@ -104,7 +124,7 @@ func (a *answer) use(planned *runner.Planned) {
 func (q *inquiry) trusts(digest string) bool {
 	record := q.record
 	if !q.TrustState || record == nil || record.Phase != state.Healthy || record.Kind != q.node.Kind ||
-		record.Commands > 0 || len(q.reruns[q.node.Name]) > 0 ||
+		record.Commands > 0 || len(q.rerun()) > 0 ||
 		record.Name != q.node.Name || record.Digest != digest || !data.Equal(record.Inputs.Data, q.inputs.Data) ||
 		slices.Contains(q.progress.rewritten(q.node, record), plan.ClusterField) {
 		return false
@@ -134,7 +154,7 @@ func (q *inquiry) call(id string, prior *state.Record) runner.Call {
 	return runner.Call{
 		Kind: q.node.Kind, ID: id, Node: q.node.Name, Inputs: q.inputs, Prior: prior,
 		Wanted: q.node.Wanted, Optional: q.node.Optional, Rewritten: q.progress.rewritten(q.node, prior),
-		Preview: q.shown, OnDelete: q.node.OnDelete, Reviewed: q.reviewed, Rerun: q.reruns[q.node.Name],
+		Preview: q.shown, OnDelete: q.node.OnDelete, Reviewed: q.reviewed, Rerun: q.rerun(),
 	}
 }
 

@@ -25,7 +25,7 @@ func TestGuaranteesHoldThroughEditsFailuresAndCrashes(t *testing.T) {
 	for seed := range count {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			if violations := history(t, seed, ""); len(violations) > 0 {
+			if violations := runHistory(t, seed, ""); len(violations) > 0 {
 				t.Error(violations[0])
 			}
 		})
@@ -42,7 +42,7 @@ func TestTheModelNoticesWhenARuleIsBroken(t *testing.T) {
 		t.Run(sabotage, func(t *testing.T) {
 			t.Parallel()
 			for seed := range *seeds {
-				if strings.Contains(strings.Join(history(t, seed, sabotage), "\n"), rule) {
+				if strings.Contains(strings.Join(runHistory(t, seed, sabotage), "\n"), rule) {
 					return
 				}
 			}
@@ -51,9 +51,9 @@ func TestTheModelNoticesWhenARuleIsBroken(t *testing.T) {
 	}
 }
 
-// history takes one environment through random edits and troubled runs, and then
+// runHistory takes one environment through random edits and troubled runs, and then
 // to health and down again. It returns the violations.
-func history(t *testing.T, seed uint64, sabotage string) []string {
+func runHistory(t *testing.T, seed uint64, sabotage string) []string {
 	m := newModel(t, seed)
 	m.sabotage = sabotage
 	for range 3 + m.rng.IntN(3) {

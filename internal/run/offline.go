@@ -51,10 +51,10 @@ func (c Config) evaluator() *evaluate.Evaluator {
 	return &evaluate.Evaluator{Env: c.Env, Kinds: c.Kinds(), Masker: c.Masker}
 }
 
-// neededSecrets names the secrets of the nodes that are not paused.
-func neededSecrets(all []*graph.Node) (names []string) {
+// neededSecrets names the secrets of the nodes that are not held.
+func neededSecrets(all []*graph.Node, isHeld func(*graph.Node) bool) (names []string) {
 	for _, node := range all {
-		if !node.Paused {
+		if !isHeld(node) {
 			names = append(names, node.Secrets...)
 		}
 	}

@@ -39,7 +39,7 @@ func (v *preview) save() ([]byte, error) {
 		if step.Removes() {
 			continue
 		}
-		replay, err := v.replay(step.Node)
+		replay, err := v.answer(step.Node).replay()
 		if err != nil {
 			return nil, problem.Locate(v.Env, step.Node, err)
 		}

@@ -63,7 +63,8 @@ func (v *preview) answer(node string) *answer {
 func (v *preview) run(ctx context.Context, listLeftovers bool) error {
 	v.progress = newProgress(nil)
 	selected := v.planner.Nodes()
-	if err := v.values.Secrets.Need(ctx, neededSecrets(selected)...); err != nil {
+	isHeld := func(node *graph.Node) bool { return v.planner.Held(node.Name) != "" }
+	if err := v.values.Secrets.Need(ctx, neededSecrets(selected, isHeld)...); err != nil {
 		return err
 	}
 	warnings, err := v.observeAncestors(ctx)
@@ -154,7 +155,7 @@ func (v *preview) previewNode(ctx context.Context, node *graph.Node) {
 	var a *answer
 	r := v.progress.inherited(node)
 	err := runner.Safely(func() (err error) {
-		if a, err = v.forecast(ctx, q, r.writtenThisRun); err != nil || a.Plan == nil {
+		if a, err = v.inquire(ctx, q, r.writtenThisRun); err != nil || a.Plan == nil {
 			return err
 		}
 		r.outputs = &a.Plan.Outputs
@@ -163,7 +164,9 @@ func (v *preview) previewNode(ctx context.Context, node *graph.Node) {
 			v.credentials.Saw(a.Record, a.Plan.Outputs, a.planned.Made)
 		}
 		result, err := v.values.Result(node.Name, v.progress.outputs)
-		a.Derived = result.Derived
+		if a.Derived = result.Derived; a.Held != "" {
+			return nil // A dependent that needs what fails here says so itself.
+		}
 		return err
 	})
 	if err != nil {
@@ -183,20 +186,50 @@ func (v *preview) previewNode(ctx context.Context, node *graph.Node) {
 	v.answers.Store(node.Name, a)
 }
 
-// forecast asks about a node if that can be done before its upstream has run.
-func (v *preview) forecast(ctx context.Context, q *inquiry, upstreamWrites bool) (a *answer, err error) {
-	if q.inputs, err = v.values.Inputs(q.node.Name, v.progress.outputs); err != nil {
+// inquire gives a node's answer, in the way that suits it.
+func (v *preview) inquire(ctx context.Context, q *inquiry, upstreamWrites bool) (a *answer, err error) {
+	if held := v.planner.Held(q.node.Name); held != "" {
+		return v.previewHeld(ctx, q, held), nil
+	}
+	if q.node.Before != "" {
+		if a = v.previewHook(q); a != nil {
+			return a, nil
+		}
+	}
+	warn := func(text string) { v.User.Note(fmt.Sprintf("warning: %s: %s", q.node.Name, text)) }
+	err = retrying(ctx, q.node.Retry, warn, func() (err error) {
+		a, err = v.askIfKnown(ctx, q, upstreamWrites)
+		return err
+	})
+	return a, err
+}
+
+// forecast answers for a node whose inputs are partly unknown.
+func (v *preview) forecast(ctx context.Context, q *inquiry) (_ *answer, err error) {
+	open := q.unanswered()
+	if _, err := v.values.Validate(ctx, q.node, q.inputs, q.rerun()...); err != nil {
 		return nil, err
 	}
-	open := q.unanswered()
+	if err := v.executor.Runner.Preflight(ctx, q.call(open.Record, nil)); err != nil {
+		return nil, err
+	}
+	if !q.changesKind(ctx, open) {
+		open.Forecast, err = v.executor.Runner.Forecast(ctx, q.call(open.Record, q.record))
+	}
+	return open, err
+}
+
+// askIfKnown asks about a node if that can be done before its upstream has run.
+func (v *preview) askIfKnown(ctx context.Context, q *inquiry, upstreamWrites bool) (a *answer, err error) {
+	if q.inputs, err = v.values.Inputs(q.node.Name, q.progress.outputs); err != nil {
+		return nil, err
+	}
 	if !q.inputs.IsKnown() {
-		if _, err := v.values.Validate(ctx, q.node, q.inputs, v.reruns[q.node.Name]...); err != nil {
-			return nil, err
-		}
-		if err := v.executor.Runner.Preflight(ctx, q.call(open.Record, nil)); err != nil {
-			return nil, err
-		}
-		q.changesKind(ctx, open)
+		return v.forecast(ctx, q)
+	}
+	open := q.unanswered()
+	if upstreamWrites && v.declarations[q.node.Name].AlwaysPlanned {
+		open.Because = append(open.Because, "what it reads may change with its upstream")
 		return open, nil
 	}
 	if err := v.records.RefuseRename(q.node, q.inputs); err != nil {
@@ -229,10 +262,10 @@ func upstreamMayMend(err error) bool {
 	return !problem.IsRefusal(err) || placement.RefusesCluster(err) || refused && refusal.Provisional
 }
 
-// replay returns what lets a node's driver give its previewed plan again, or nil.
-func (v *preview) replay(node string) ([]byte, error) {
-	if found := v.answer(node).Plan; found != nil && found.Replay != nil {
-		return found.Replay()
+// replay returns what lets a node's driver give the answer's plan again, or nil.
+func (a *answer) replay() ([]byte, error) {
+	if a.Plan != nil && a.Plan.Replay != nil {
+		return a.Plan.Replay()
 	}
 	return nil, nil
 }

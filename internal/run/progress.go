@@ -50,6 +50,15 @@ func (p *progress) set(node string, r result) {
 	p.byName[node] = r
 }
 
+// with returns a copy in which a node has another result.
+func (p *progress) with(node string, r result) *progress {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	other := newProgress(p.byName)
+	other.byName[node] = r
+	return other
+}
+
 // outputs is an evaluate.Outputs.
 func (p *progress) outputs(node string) (nodes.Values, bool) {
 	if r := p.get(node); r.outputs != nil {

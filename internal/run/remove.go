@@ -2,12 +2,15 @@ package run
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 
+	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/event"
 	"github.com/orchestrate/orchestrate/internal/placement"
 	"github.com/orchestrate/orchestrate/internal/plan"
+	"github.com/orchestrate/orchestrate/internal/problem"
 	"github.com/orchestrate/orchestrate/internal/runner"
 	"github.com/orchestrate/orchestrate/internal/schedule"
 	"github.com/orchestrate/orchestrate/internal/state"
@@ -77,6 +80,17 @@ type remover struct {
 	*parts
 	planner  *plan.Planner
 	approval *plan.Approval
+	tally    *tally
+}
+
+// fail ends a subject of events with an error, or a skip. id is that of its record.
+func (r remover) fail(events event.Subject, node, id string, err error) {
+	if skipped, ok := errors.AsType[*skip](err); ok {
+		events.Skipped(skipped.reason, skipped.why)
+		return
+	}
+	r.tally.noteFailure()
+	events.Failed(problem.Locate(r.Env, node, err), r.logs.Failed(id, err))
 }
 
 func (p *parts) subject(step plan.Step) event.Subject {
@@ -94,7 +108,9 @@ func (r remover) removeAll(ctx context.Context, steps []plan.Step, hold func(pla
 				events.Skipped(event.DependentRemains, why)
 				return false
 			}
-			return r.remove(ctx, step)
+			err := r.remove(ctx, step)
+			explainSkip(tasks[i], err)
+			return err == nil
 		}}
 		byRecord[step.Record] = tasks[i]
 		events.Queued(link(tasks[i], step, byRecord))
@@ -102,33 +118,63 @@ func (r remover) removeAll(ctx context.Context, steps []plan.Step, hold func(pla
 	return schedule.Run(ctx, tasks, r.Parallel, event.DependentRemains)
 }
 
-// remove takes one step, unless its node now holds more than was approved.
-func (r remover) remove(ctx context.Context, approved plan.Step) bool {
+// remove takes one step, and reports its error as an event too.
+func (r remover) remove(ctx context.Context, approved plan.Step) error {
 	events := r.subject(approved)
-	err := runner.Safely(func() error {
-		record := r.executor.State.Get(approved.Record)
-		found := r.list(ctx, record)
-		if found.Err != nil {
-			return found.Err
-		}
-		step, err := r.planner.Relist(approved, found.Contents)
-		if err != nil {
-			return err
-		}
-		warnAnew(events, step, approved)
-		if err := r.consent(ctx, events, r.approval.Recheck(step, approved), step); err != nil {
-			return err
-		}
-		limit := runner.Timeout(record)
-		if node := r.records.Declared(record.ID); node != nil && node.Kind == record.Kind {
-			limit = node.Timeout
-		}
-		return found.route.Explain(r.executor.Remove(ctx, step, found.call, limit, events))
+	var retry *graph.Retry
+	if node := r.Env.Node(approved.Node); node != nil {
+		retry = node.Retry
+	}
+	err := retrying(ctx, retry, events.Warn, func() error {
+		return runner.Safely(func() error { return r.attemptRemoval(ctx, &approved, events) })
 	})
 	if err != nil {
 		r.fail(events, approved.Node, approved.Record, err)
 	}
-	return err == nil
+	return err
+}
+
+// attemptRemoval refuses a node that now holds more than was approved. A step that
+// passes the gate takes the place of the approved one.
+func (r remover) attemptRemoval(ctx context.Context, approved *plan.Step, events event.Subject) error {
+	record := r.executor.State.Get(approved.Record)
+	found := r.list(ctx, record)
+	if found.Err != nil {
+		return found.Err
+	}
+	step, err := r.planner.Relist(*approved, found.Contents)
+	if err != nil {
+		return err
+	}
+	warnAnew(events, step, *approved)
+	if !step.Gated() {
+		err = r.consent(ctx, events, r.approval.Recheck(step, *approved), step)
+	} else if err = r.gate(ctx, step); err == nil {
+		*approved, approved.Approval = step, ""
+	}
+	if err == nil {
+		err = r.history.Begin(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	limit := runner.Timeout(record)
+	if node := r.records.Declared(record.ID); node != nil && node.Kind == record.Kind {
+		limit = node.Timeout
+	}
+	return found.route.Explain(r.executor.Remove(ctx, step, found.call, limit, events))
+}
+
+// gate returns a skip unless a node's steps were shown in full, or are approved now.
+func (r remover) gate(ctx context.Context, steps ...plan.Step) error {
+	if r.approval.ShowedInFull(steps...) || r.reconsider(ctx, steps) {
+		return nil
+	}
+	return r.tally.awaitApproval(steps[0].Node)
+}
+
+func (r remover) reconsider(ctx context.Context, steps []plan.Step) bool {
+	return !r.Yes && r.User.Reconsider(ctx, (&plan.Plan{Environment: r.Env.Name, Prune: true, Steps: steps}).Report())
 }
 
 // consent settles what steps destroy that the plan did not show. If a flag covers
@@ -138,7 +184,7 @@ func (r remover) consent(ctx context.Context, events event.Subject, unseen plan.
 	case len(unseen.Things) == 0:
 	case unseen.Allowed:
 		events.Warn("it destroys what the plan could not show: " + strings.Join(unseen.Things, ", "))
-	case r.Yes || !r.User.Reconsider(ctx, (&plan.Plan{Environment: r.Env.Name, Prune: true, Steps: steps}).Report()):
+	case !r.reconsider(ctx, steps):
 		return unseen.Refusal()
 	}
 	return nil

@@ -19,6 +19,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/evaluate"
 	"github.com/orchestrate/orchestrate/internal/event"
 	"github.com/orchestrate/orchestrate/internal/execute"
+	"github.com/orchestrate/orchestrate/internal/history"
 	"github.com/orchestrate/orchestrate/internal/placement"
 	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/problem"
@@ -27,10 +28,6 @@ import (
 	"github.com/orchestrate/orchestrate/internal/secret"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
-
-// ErrIncomplete ends a run in which a node failed or was skipped. The events
-// have said which, and why.
-var ErrIncomplete = errors.New("some nodes did not finish")
 
 // A User is whoever a run shows things to, and asks. Its methods are called from
 // many goroutines.
@@ -41,8 +38,8 @@ type User interface {
 	Planning(node, step string, done bool)
 	// Review shows a plan. With ask, it returns an error unless the user approves.
 	Review(ctx context.Context, report *plan.Report, ask bool) error
-	// Reconsider shows steps that destroy what the plan did not show, and reports
-	// whether the user approves them. Nobody to ask is a no.
+	// Reconsider shows steps that destroy what the plan did not show, or that need an
+	// approval, and reports whether the user approves them. Nobody to ask is a no.
 	Reconsider(ctx context.Context, report *plan.Report) bool
 	// Event receives the events of `up` and `down`, one at a time.
 	Event(event.Event)
@@ -56,6 +53,8 @@ type Config struct {
 	Masker *redact.Masker
 	User   User
 	Options
+	// Restored is set if Env is that of an earlier run.
+	Restored *Restored
 
 	// openState, if set, is used in place of the environment's store.
 	openState func() (*state.State, state.Recorder)
@@ -90,6 +89,9 @@ type parts struct {
 	values       *evaluate.Evaluator
 	declarations evaluate.Declarations
 	store        *state.Store
+	// session is nil unless the run holds the lock, and history unless it is recorded.
+	session *state.Session
+	history *history.Recorder
 	// state is as the run found it, and records is that matched with the file.
 	state       *state.State
 	records     *plan.Records
@@ -113,7 +115,11 @@ func (c Config) with(ctx context.Context, why purpose, work func(*parts) error) 
 	if err != nil {
 		return err
 	}
-	p := &parts{Config: c, events: &event.Emitter{Mask: c.Masker.Mask, Deliver: c.User.Event}}
+	p := &parts{Config: c}
+	p.events = &event.Emitter{Mask: c.Masker.Mask, Deliver: func(e event.Event) {
+		p.history.Event(e)
+		c.User.Event(e)
+	}}
 	p.values = c.evaluator()
 	p.values.Secrets, p.values.CacheDir = secret.NewReader(c.Env, c.Masker.Add, !c.LocalSecrets), cache
 	// Drivers hold only connections and temporary files.
@@ -121,7 +127,7 @@ func (c Config) with(ctx context.Context, why purpose, work func(*parts) error) 
 	if !why.fromState {
 		var missing error
 		if !c.Narrowed() && len(c.Exclude) == 0 {
-			missing = p.values.Secrets.CheckLocal(neededSecrets(c.Env.Nodes)...)
+			missing = p.values.Secrets.CheckLocal(neededSecrets(c.Env.Nodes, func(node *graph.Node) bool { return node.Paused })...)
 		}
 		p.declarations, err = p.values.ValidateAll(ctx)
 		if err = problem.InFileOrder(missing, err); err != nil {
@@ -140,12 +146,11 @@ func (c Config) with(ctx context.Context, why purpose, work func(*parts) error) 
 	case why.lock == "":
 		found, err = p.store.Read(ctx)
 	default:
-		var session *state.Session
-		if session, err = p.store.Lock(ctx, why.lock); err != nil {
+		if p.session, err = p.store.Lock(ctx, why.lock); err != nil {
 			return err
 		}
-		defer func() { err = errors.Join(err, session.Close(ctx)) }()
-		found, recorder, p.logs.Dir = session.State(), session, p.store.LogDir()
+		defer func() { err = errors.Join(err, p.session.Close(ctx)) }()
+		found, recorder, p.logs.Dir = p.session.State(), p.session, p.store.LogDir()
 	}
 	if err != nil {
 		return err
@@ -168,6 +173,7 @@ func (p *parts) connect(ctx context.Context, found *state.State, recorder state.
 	}
 	p.state = found
 	LearnSecrets(p.Masker, found)
+	p.Restored.carryOver(found)
 	if p.records, err = plan.Match(p.Env, found); err != nil {
 		return err
 	}
@@ -180,19 +186,4 @@ func (p *parts) connect(ctx context.Context, found *state.State, recorder state.
 		Records: p.records, State: p.executor.State, Runner: p.executor.Runner, Values: p.values,
 	}
 	return nil
-}
-
-// fail ends a subject of events with an error. id is that of its record.
-func (p *parts) fail(events event.Subject, node, id string, err error) {
-	events.Failed(problem.Locate(p.Env, node, err), p.logs.Failed(id, err))
-}
-
-func outcome(ctx context.Context, ok bool) error {
-	switch {
-	case ok:
-		return nil
-	case ctx.Err() != nil:
-		return ctx.Err()
-	}
-	return ErrIncomplete
 }

@@ -69,7 +69,7 @@ func (p *parts) probe(ctx context.Context, record *state.Record, seen *progress)
 			}
 			seen.set(node.Name, result{outputs: &outputs})
 			_ = p.values.Secrets.Need(ctx, node.Secrets...) // A check that lacks one says so.
-		result, err := p.values.Result(node.Name, seen.outputs)
+			result, err := p.values.Result(node.Name, seen.outputs)
 			if err != nil {
 				return fmt.Errorf("evaluating its checks: %w", err)
 			}

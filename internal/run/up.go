@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/event"
 	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/problem"
-	"github.com/orchestrate/orchestrate/internal/runner"
 	"github.com/orchestrate/orchestrate/internal/schedule"
 )
 
@@ -18,8 +18,8 @@ import (
 // not nil, that is what was approved, and its selection is used.
 func Up(ctx context.Context, config Config, saved *plan.Saved) error {
 	if saved != nil {
-		if config.Narrowed() && !config.Equal(saved.Selection) {
-			return errors.New("a saved plan has its own selection; pass --target, --dependents or --only to `plan` instead")
+		if (config.Narrowed() || len(config.Exclude) > 0) && !config.Equal(saved.Selection) {
+			return errors.New("a saved plan has its own selection; pass --target, --dependents, --only or --exclude to `plan` instead")
 		}
 		if len(config.Rerun) > 0 && !slices.Equal(data.Union(config.Rerun), data.Union(saved.Rerun)) {
 			return errors.New("a saved plan says itself what is run again; pass --rerun to `plan` instead")
@@ -27,6 +27,7 @@ func Up(ctx context.Context, config Config, saved *plan.Saved) error {
 		config.Selection, config.TrustState, config.Rerun = saved.Selection, saved.TrustState, saved.Rerun
 	}
 	return config.with(ctx, purpose{lock: "orchestrate up"}, func(p *parts) error {
+		files := p.takeSnapshot()
 		v, err := p.newPreview()
 		if err != nil {
 			return err
@@ -43,8 +44,24 @@ func Up(ctx context.Context, config Config, saved *plan.Saved) error {
 		if err != nil {
 			return err
 		}
-		return c.run(ctx)
+		return p.recorded(ctx, "up", v.plan, files, func() error { return c.run(ctx) })
 	})
+}
+
+// A convergence is the pass that carries out an approved plan.
+type convergence struct {
+	remover
+	preview  *preview
+	progress *progress
+	// prompted is set if time has passed at a prompt since the preview.
+	prompted bool
+	// turns are by the node's name.
+	turns     map[string]*turn
+	suspended suspensions
+
+	mu sync.Mutex
+	// removals are the approved removal steps that wait for prune, by record ID.
+	removals map[string]plan.Step
 }
 
 // review runs the preview, shows the plan, and returns the pass that carries it
@@ -56,8 +73,8 @@ func (v *preview) review(ctx context.Context) (*convergence, error) {
 		return nil, forbidden
 	}
 	c := &convergence{
-		remover: remover{parts: v.parts, planner: v.planner, approval: v.reviewed},
-		preview: v, progress: newProgress(v.unselected), removals: map[string]plan.Step{},
+		remover: remover{parts: v.parts, planner: v.planner, approval: v.reviewed, tally: &tally{}},
+		preview: v, progress: newProgress(v.unselected), turns: map[string]*turn{}, removals: map[string]plan.Step{},
 	}
 	if c.approval == nil {
 		c.approval = v.planner.Approve(v.plan, !v.Yes)
@@ -122,7 +139,17 @@ func (c *convergence) run(ctx context.Context) error {
 	}
 	converged := schedule.Run(ctx, tasks, c.Parallel, event.UpstreamFailed)
 	c.abandon()
-	return outcome(ctx, c.prune(ctx) && converged)
+	pruned := c.prune(ctx)
+	c.release(ctx)
+	return c.tally.outcome(ctx, pruned && converged)
+}
+
+func (c *convergence) setRemoval(id string, step *plan.Step) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if delete(c.removals, id); step != nil {
+		c.removals[id] = *step
+	}
 }
 
 // link makes a step's task need those of the steps that it comes after, and
@@ -139,17 +166,36 @@ func link(task *schedule.Task, step plan.Step, byRecord map[string]*schedule.Tas
 
 func (c *convergence) task(steps plan.NodeSteps) *schedule.Task {
 	name := steps.Write.Node
-	events := c.events.About(event.Event{Node: name, Kind: steps.Write.Kind})
-	return &schedule.Task{
-		Name: name, Skip: events.Skipped,
-		Wait: func(why string) { events.Say(event.Waiting, "for "+why) },
-		Run: func(ctx context.Context) bool {
-			t := &turn{convergence: c, node: c.Env.Node(name), steps: steps, answer: c.preview.answer(name), events: events}
-			if err := runner.Safely(func() error { return t.take(ctx) }); err != nil || t.answer.completer == "" {
-				return t.end(err) && c.resume(ctx, name)
-			}
-			return true
-		},
+	t := &turn{
+		convergence: c, node: c.Env.Node(name), steps: steps, answer: c.preview.answer(name),
+		approval: c.approval, reviewed: c.approval.Replay(name),
+		events: c.events.About(event.Event{Node: name, Kind: steps.Write.Kind}),
+	}
+	if c.turns[name] = t; t.node.Before != "" && c.turns[t.node.Before] != nil {
+		c.turns[t.node.Before].hooks = append(c.turns[t.node.Before].hooks, t)
+	}
+	task := &schedule.Task{Name: name, Wait: func(why string) { t.events.Say(event.Waiting, "for "+why) }}
+	task.Skip = func(reason event.SkipReason, why string) {
+		if !t.ended {
+			t.events.Skipped(reason, why)
+		}
+	}
+	task.Run = func(ctx context.Context) bool {
+		if t.ended {
+			t.rejoin()
+			return c.resume(ctx, name)
+		}
+		err := t.take(ctx)
+		explainSkip(task, err)
+		return err == nil && t.answer.completer != "" || t.end(err) && c.resume(ctx, name)
+	}
+	return task
+}
+
+// explainSkip passes the reason for a skip on to the task's dependents.
+func explainSkip(task *schedule.Task, err error) {
+	if skipped, ok := errors.AsType[*skip](err); ok {
+		task.Reason, task.Why = skipped.reason, skipped.toOthers
 	}
 }
 

@@ -63,6 +63,27 @@ func (l *Local) Preflight(ctx context.Context, call Call) error {
 	return l.drive(call, func(nodes.Driver) error { return preflighter.Preflight(ctx, l.request(call, Host{})) })
 }
 
+// Forecast implements Runner.
+func (l *Local) Forecast(ctx context.Context, call Call) (plan *nodes.Plan, err error) {
+	if forecaster, ok := l.Kinds.Drivers[call.Kind].(nodes.Forecaster); ok {
+		err = l.drive(call, func(nodes.Driver) (err error) {
+			plan, err = forecaster.Forecast(ctx, l.request(call, Host{}))
+			return err
+		})
+	}
+	return plan, err
+}
+
+// Release implements Runner.
+func (l *Local) Release(ctx context.Context, planned *Planned, host Host) error {
+	releaser, ok := l.Kinds.Drivers[planned.Call.Kind].(nodes.Releaser)
+	if !ok {
+		return nil
+	}
+	attach(planned.request, host)
+	return l.drive(planned.Call, func(nodes.Driver) error { return releaser.Release(ctx, planned.request, planned.Plan) })
+}
+
 // Exec calls a nodes.Execer. It is no part of Runner, since the command is the user's
 // and runs here.
 func (l *Local) Exec(ctx context.Context, call Call, host Host, run func(nodes.Shell) error) error {
@@ -93,6 +114,7 @@ func (l *Local) Plan(ctx context.Context, call Call, host Host) (*Planned, error
 // Apply implements Runner.
 func (l *Local) Apply(ctx context.Context, planned *Planned, host Host) error {
 	planned.resume(host)
+	planned.request.Because, planned.request.Run = planned.Call.Because, planned.Call.Run
 	return l.drive(planned.Call, func(driver nodes.Driver) error { return driver.Apply(ctx, planned.request, planned.Plan) })
 }
 
@@ -167,8 +189,12 @@ func (l *Local) drive(call Call, work func(nodes.Driver) error) error {
 }
 
 func offlineRequest(env *graph.Env, call Call) *nodes.Request {
+	copied := ""
+	if env.SourceDir != env.Dir {
+		copied = env.SourceDir
+	}
 	return &nodes.Request{
-		Environment: env.Name, Dir: env.Dir,
+		Environment: env.Name, Dir: env.Dir, SourceDir: copied, StateURL: env.State.URL,
 		Node: call.Node, ID: call.ID, Inputs: call.Inputs,
 		Wanted: call.Wanted, Optional: call.Optional, Rewritten: call.Rewritten,
 		Preview: call.Preview, Recorded: call.Recorded, OnDelete: call.OnDelete, Reviewed: call.Reviewed,

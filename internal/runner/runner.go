@@ -23,9 +23,13 @@ import (
 type Runner interface {
 	// Preflight does nothing for a kind that is no nodes.Preflighter.
 	Preflight(ctx context.Context, call Call) error
+	// Forecast returns no plan and no error for a kind that is no nodes.Forecaster.
+	Forecast(ctx context.Context, call Call) (*nodes.Plan, error)
 	Plan(ctx context.Context, call Call, host Host) (*Planned, error)
 	Apply(ctx context.Context, planned *Planned, host Host) error
 	Await(ctx context.Context, planned *Planned, host Host) (nodes.Values, error)
+	// Release does nothing for a kind that is no nodes.Releaser.
+	Release(ctx context.Context, planned *Planned, host Host) error
 	// Probe is the driver's Await without a plan.
 	Probe(ctx context.Context, call Call) (nodes.Values, error)
 	// Check makes one attempt at one of a node's checks.
@@ -51,6 +55,8 @@ type Call struct {
 	OnDelete  string        `json:"onDelete,omitempty"`
 	Reviewed  []byte        `json:"reviewed,omitempty"`
 	Rerun     []string      `json:"rerun,omitempty"`
+	Because   []string      `json:"because,omitempty"`
+	Run       string        `json:"run,omitempty"`
 	Partial   bool          `json:"partial,omitempty"`
 }
 

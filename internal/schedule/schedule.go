@@ -7,6 +7,7 @@
 package schedule
 
 import (
+	"cmp"
 	"container/heap"
 	"context"
 	"fmt"
@@ -25,6 +26,9 @@ type Task struct {
 	// Skip and Wait, if set, say why the task will not run, or cannot yet.
 	Skip func(reason event.SkipReason, why string)
 	Wait func(why string)
+	// Reason and Why may be set by a Run that fails, for the skipping of its dependents.
+	Reason event.SkipReason
+	Why    string
 
 	// group is nil outside a group, and place is the position in its order.
 	group *group
@@ -162,7 +166,7 @@ func (w *walk) end(t *Task, ok, interrupted bool) {
 	if !ok {
 		w.failed = true
 		if !interrupted {
-			w.block(t, t.Name+" did not finish")
+			w.block(t, cmp.Or(t.Reason, w.blocked), cmp.Or(t.Why, t.Name+" did not finish"))
 		}
 		return
 	}
@@ -176,16 +180,16 @@ func (w *walk) end(t *Task, ok, interrupted bool) {
 }
 
 // block skips what can no longer run because t failed or was skipped.
-func (w *walk) block(t *Task, why string) {
+func (w *walk) block(t *Task, blocked event.SkipReason, why string) {
 	drop := func(other *Task, reason event.SkipReason, why string) {
 		if !other.begun {
 			other.begun = true
 			other.skip(reason, why)
-			w.block(other, why)
+			w.block(other, blocked, why)
 		}
 	}
 	for _, dependent := range t.dependents {
-		drop(dependent, w.blocked, why)
+		drop(dependent, blocked, why)
 	}
 	g := t.group
 	if g == nil {

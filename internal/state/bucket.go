@@ -62,7 +62,7 @@ func openBucket(ctx context.Context, config Config, area string) (*bucket, error
 		return nil, err
 	}
 	b := &bucket{name: name, prefix: path.Join(prefix, area) + "/", encryption: config.State.ServerSideEncryption}
-	if err := b.connect(ctx); err != nil {
+	if err := b.connect(ctx, config.Profile); err != nil {
 		return nil, fmt.Errorf("cannot open state %s: %w", b.locate(""), err)
 	}
 	// Only now: a store that cannot be reached at all is more likely a mistake than an outage.
@@ -74,11 +74,11 @@ func openBucket(ctx context.Context, config Config, area string) (*bucket, error
 	return b, nil
 }
 
-func (b *bucket) connect(ctx context.Context) error {
+func (b *bucket) connect(ctx context.Context, profile string) error {
 	httpClient := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
 		t.ResponseHeaderTimeout = answerTimeout
 	})
-	settings, err := config.LoadDefaultConfig(ctx,
+	settings, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(profile),
 		config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(httpClient), config.WithLogger(logging.Nop{}))
 	if err != nil {
 		return err

@@ -61,7 +61,7 @@ func parseHead(content []byte) (head, error) {
 	first, tail, _ := bytes.Cut(content, []byte("\n"))
 	var line headLine
 	if json.Unmarshal(first, &line) != nil || line.Head == nil ||
-		slices.ContainsFunc(line.Head.Parts, func(part string) bool { return safeName(part) != part }) {
+		slices.ContainsFunc(line.Head.Parts, func(part string) bool { return SafeName(part) != part }) {
 		return head{}, damage("its first line is malformed")
 	}
 	line.Head.tail = tail

@@ -43,8 +43,8 @@ type Move struct {
 	From, Backup string
 }
 
-// Move takes the local state to the store's URL, with its sources, its versions
-// and each node's Storage, and leaves a marker that refuses further local use.
+// Move takes the local state to the store's URL, with its sources, versions, history
+// and exports and each node's Storage, and leaves a marker that refuses further local use.
 // After a failure it can be run again.
 func (s *Store) Move(ctx context.Context) (move Move, err error) {
 	if !s.remote() {
@@ -94,7 +94,12 @@ func (s *Session) receive(ctx context.Context, local *document) (err error) {
 	if s.ring, err = s.store.cipher.ringFor(local.ring); err != nil {
 		return err
 	}
-	if err := s.copyStorage(ctx); err != nil {
+	for _, dir := range []string{nodesDir, ExportsDir, ReadersDir} {
+		if err := s.copyDir(ctx, dir); err != nil {
+			return err
+		}
+	}
+	if err := s.resealRuns(ctx, from); err != nil {
 		return err
 	}
 	if err := s.resealSources(ctx, from); err != nil {
@@ -110,13 +115,13 @@ func (s *Session) receive(ctx context.Context, local *document) (err error) {
 	return s.copyVersions(ctx, from)
 }
 
-func (s *Session) copyStorage(ctx context.Context) error {
+func (s *Session) copyDir(ctx context.Context, dir string) error {
 	local := s.store.local
-	if _, err := os.Stat(local.locate(nodesDir)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(local.locate(dir)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	var names []string
-	err := fs.WalkDir(os.DirFS(local.dir), nodesDir, func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(os.DirFS(local.dir), dir, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -168,8 +173,10 @@ func (s *Store) retireLocal(ctx context.Context) (backup string, err error) {
 	if err := s.local.put(ctx, stateFile, marker); err != nil {
 		return "", err
 	}
-	if err := errors.Join(os.RemoveAll(s.local.locate(historyDir)), os.RemoveAll(s.local.locate(sourcesDir))); err != nil {
-		return "", err
+	for _, dir := range []string{ExportsDir, ReadersDir, versionsDir, sourcesDir, runsDir} {
+		if err := os.RemoveAll(s.local.locate(dir)); err != nil {
+			return "", err
+		}
 	}
 	if _, err := os.Stat(s.local.locate(nodesDir)); errors.Is(err, fs.ErrNotExist) {
 		return "", nil

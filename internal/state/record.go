@@ -86,6 +86,7 @@ type Record struct {
 	Adopted  bool   `json:"adopted,omitempty"`
 	Protect  bool   `json:"protect,omitempty"`
 	OnDelete string `json:"onDelete,omitempty"`
+	Approval string `json:"approval,omitempty"`
 	Timeout  string `json:"timeout,omitempty"`
 
 	// Commands counts those that `exec` has run since the node was last planned and

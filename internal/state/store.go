@@ -25,10 +25,11 @@ import (
 
 // Names in an environment's area of the store.
 const (
-	stateFile  = "state.json"
-	historyDir = "history"
-	sourcesDir = "sources"
-	nodesDir   = "nodes"
+	stateFile   = "state.json"
+	versionsDir = "history"
+	sourcesDir  = "sources"
+	runsDir     = "runs"
+	nodesDir    = "nodes"
 )
 
 // Config says which environment's state to open.
@@ -36,6 +37,8 @@ type Config struct {
 	// Dir is the environment's directory.
 	Dir, Name string
 	State     graph.State
+	// Profile, if set, is the AWS profile by which a store on S3 is reached.
+	Profile string
 	// LockTimeout is how long to wait for another holder of the lock.
 	LockTimeout time.Duration
 	// Note, if set, is told why the store keeps its caller waiting.
@@ -88,7 +91,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	area := safeName(config.Name)
+	area := SafeName(config.Name)
 	s := &Store{config: config, name: config.Name, local: &disk{dir: filepath.Join(dir, ".orchestrate", area)}}
 	if s.cipher, err = newCipher(dir, config.State.Encryption); err != nil {
 		return nil, err
@@ -104,8 +107,8 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 
 var unsafeInName = regexp.MustCompile(`^[.-]|[^A-Za-z0-9._-]`)
 
-// safeName keeps an ordinary name, and makes any other one path element.
-func safeName(name string) string {
+// SafeName keeps an ordinary name, and makes any other one path element.
+func SafeName(name string) string {
 	const longest = 100
 	safe := unsafeInName.ReplaceAllString(name, "_")
 	if safe == name && name != "" && len(name) <= longest {
@@ -130,12 +133,12 @@ func (s *Store) LogDir() string { return s.local.locate("logs") }
 
 // Storage returns a node's own area of the store.
 func (s *Store) Storage(id string) nodes.Storage {
-	return s.backend.storage(nodesDir + "/" + safeName(id))
+	return s.backend.storage(nodesDir + "/" + SafeName(id))
 }
 
 // StorageInUse says where a node's Storage is, if it is seen to hold a file.
 func (s *Store) StorageInUse(ctx context.Context, id string) (where string, ok bool) {
-	dir := nodesDir + "/" + safeName(id)
+	dir := nodesDir + "/" + SafeName(id)
 	names, _ := s.backend.list(ctx, dir)
 	return s.backend.locate(dir), len(names) > 0
 }
@@ -197,7 +200,7 @@ func (s *Store) read(ctx context.Context, known *document) (*document, error) {
 			return emptyDocument(), listErr
 		}
 		if content, err = s.backend.load(ctx); errors.Is(err, fs.ErrNotExist) {
-			err = damage("it is missing, though earlier versions exist (to start afresh, delete %s too)", s.backend.locate(historyDir))
+			err = damage("it is missing, though earlier versions exist (to start afresh, delete %s too)", s.backend.locate(versionsDir))
 		}
 	}
 	if err != nil {

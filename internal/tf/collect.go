@@ -3,7 +3,6 @@ package tf
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -12,8 +11,8 @@ import (
 	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/filetree"
 	"github.com/orchestrate/orchestrate/internal/localfs"
-	"github.com/orchestrate/orchestrate/internal/planfile"
 )
 
 // A collector reads files as a module's text leads to them. It follows symbolic
@@ -28,6 +27,8 @@ type collector struct {
 	links  map[string]link
 	seen   map[string]bool
 	states []string
+	// roots are the files and directories that were asked for.
+	roots  []string
 	climbs int
 	size   int64
 	err    error
@@ -74,6 +75,7 @@ func (c *collector) include(name string) {
 		c.states = append(c.states, name)
 		return
 	}
+	c.roots = append(c.roots, absolute)
 	for way := name; path.Base(way) != "." && path.Base(way) != ".."; way = path.Dir(way) {
 		c.noteLink(filepath.Join(c.dir, way))
 	}
@@ -117,7 +119,7 @@ func (c *collector) walk(name string, parents []fs.FileInfo) error {
 	}
 	// Neither saving a plan nor making the cache may change the digest.
 	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool {
-		return isSavedPlan(filepath.Join(name, entry.Name()))
+		return filetree.IsSavedPlan(filepath.Join(name, entry.Name()))
 	})
 	holdsSkipped := slices.ContainsFunc(c.skip, func(dir string) bool { return strings.HasPrefix(dir, name+"/") })
 	if len(entries) == 0 && !holdsSkipped {
@@ -126,7 +128,7 @@ func (c *collector) walk(name string, parents []fs.FileInfo) error {
 		c.dirs[name] = info.Mode() & (fs.ModeDir | fs.ModePerm)
 	}
 	for _, entry := range entries {
-		if child := filepath.Join(name, entry.Name()); !leftOut(child) && !slices.Contains(c.skip, child) {
+		if child := filepath.Join(name, entry.Name()); !filetree.LeftOut(child) && !slices.Contains(c.skip, child) {
 			if entry.Type() == fs.ModeSymlink {
 				c.noteLink(child)
 			}
@@ -146,32 +148,6 @@ func (c *collector) read(name string, info fs.FileInfo) error {
 	content, err := os.ReadFile(name)
 	c.files[name] = newFile(content, info.Mode())
 	return err
-}
-
-// isSavedPlan reads only the start of a file, since a plan may be large.
-func isSavedPlan(name string) bool {
-	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	f, err := os.Open(name)
-	if err != nil {
-		return false
-	}
-	defer func() { _ = f.Close() }()
-	start, _ := io.ReadAll(io.LimitReader(f, 512))
-	return planfile.Is(start)
-}
-
-// leftOut reports whether a file found in a tree is a tool's and not the user's.
-func leftOut(name string) bool {
-	switch base := filepath.Base(name); base {
-	case ".git", ".terraform", ".terragrunt-cache", ".orchestrate", "terraform.tfstate.d", ".DS_Store":
-		return true
-	default:
-		// The last finds our own cache, which CI jobs often keep in the checkout.
-		return strings.HasSuffix(base, ".tfstate") || strings.Contains(base, ".tfstate.") ||
-			localfs.Exists(filepath.Join(name, cacheTag))
-	}
 }
 
 // snapshot names the files from the highest directory that a path climbed into.

@@ -25,8 +25,10 @@ const (
 type Source struct {
 	snapshot
 	// dir is where the files were read, and empty for an unpacked Source.
-	dir      string
-	skip     []string
+	dir  string
+	skip []string
+	// roots are the absolute names of dir, and of what was read outside it.
+	roots    []string
 	varFiles []VarFile
 	// generated lie over the files. They may hold secrets, and follow from the
 	// node's inputs, so they are in neither the digest nor the archive.
@@ -108,7 +110,7 @@ func (s Source) read(extra []string) (*Source, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	s.snapshot = c.snapshot()
+	s.snapshot, s.roots = c.snapshot(), data.Union(c.roots)
 	s.finish()
 	return &s, nil
 }
@@ -176,7 +178,7 @@ func (s Source) with(varFiles []VarFile, generated generatedFiles, vars map[stri
 func (s *Source) Edit(files map[string][]byte) *Source {
 	edited := &Source{snapshot: snapshot{root: "module", files: map[string]file{}}, parsed: &parseCache{}}
 	if s != nil {
-		edited.snapshot, edited.varFiles = s.snapshot, s.varFiles
+		edited.snapshot, edited.varFiles, edited.roots = s.snapshot, s.varFiles, s.roots
 		edited.files, edited.Links = maps.Clone(s.files), maps.Clone(s.Links)
 		delete(edited.files, s.root) // It is listed only while it is empty.
 	}

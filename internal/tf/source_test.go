@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/orchestrate/orchestrate/internal/filetree"
 	"github.com/orchestrate/orchestrate/internal/localfs"
 )
 
@@ -38,7 +39,7 @@ func TestSourceHoldsOnlyWhatTheModuleUses(t *testing.T) {
 		"envs/app/terraform.tfstate":         "{}",
 		"envs/app/.terraform/x":              "",
 		"envs/app/.orchestrate/x":            "",
-		"envs/app/cache/" + cacheTag:         "",
+		"envs/app/cache/" + filetree.CacheTag:         "",
 		"envs/neighbour/main.tf":             "",
 		"lib/main.tf.json":                   `{"locals": {"x": "${file(\"${path.module}/../data.txt\")}"}}`,
 		"data.txt":                           "",

@@ -37,6 +37,14 @@ type State struct {
 	text []byte
 }
 
+// Edition differs between any two writes of a state. It is empty if there is no state.
+func (s *State) Edition() string {
+	if s.lineage == "" {
+		return ""
+	}
+	return fmt.Sprintf("%s/%d", s.lineage, s.serial)
+}
+
 func (s *State) empty() bool { return len(s.Resources) == 0 && len(s.Outputs.Data) == 0 }
 
 var errEncrypted = errors.New("it is encrypted")

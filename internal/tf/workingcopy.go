@@ -6,15 +6,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/orchestrate/orchestrate/internal/filetree"
 	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
 const (
-	// cacheTag marks a directory as disposable, by a convention that backup
-	// programs follow too.
-	cacheTag     = "CACHEDIR.TAG"
+	// cacheTagText is what the convention asks of a filetree.CacheTag.
 	cacheTagText = "Signature: 8a477f597d28d172789f06886806bc55\n"
 
 	mainCopy, asideCopy, downloadCopy = "main", "aside", "download"
@@ -116,7 +115,7 @@ func (c *workingCopy) writePrivate(name string, content []byte) (string, error) 
 
 // tagCache keeps a cache that lies inside a module's directory out of its Source.
 func tagCache(dir string) error {
-	if name := filepath.Join(dir, cacheTag); !localfs.Exists(name) {
+	if name := filepath.Join(dir, filetree.CacheTag); !localfs.Exists(name) {
 		return localfs.Write(name, []byte(cacheTagText))
 	}
 	return nil

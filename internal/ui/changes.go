@@ -65,6 +65,9 @@ func changeRows(change nodes.Change, depth int, secret bool, detail Detail) []ro
 	if change.Drift {
 		head.text += " (drift)"
 	}
+	if len(change.UsedBy) > 0 {
+		head.text += " (used by " + some(change.UsedBy, 5) + ")"
+	}
 	remarks := lines(change.Detail)
 	if remarks[0] != "" {
 		head.text += "  # " + remarks[0]

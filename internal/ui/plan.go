@@ -3,7 +3,6 @@ package ui
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/orchestrate/orchestrate/internal/plan"
@@ -22,12 +21,7 @@ func WritePlan(w io.Writer, report *plan.Report, t Terminal, detail Detail) erro
 		if !worthShowing(node) {
 			continue
 		}
-		m := actionMark(node)
-		head := fmt.Sprintf("%s %s (%s): %s", t.Paint(m.style, m.sign), t.Paint(Bold, Line(node.Name)), Line(node.Kind), verdict(node))
-		if node.Destructive {
-			head += " " + t.Paint(Alarm, "[DESTRUCTIVE]")
-		}
-		out.WriteString(head + "\n")
+		out.WriteString(nodeHead(node, t) + "\n")
 		for _, r := range nodeRows(node, detail) {
 			out.WriteString(r.paint(t) + "\n")
 		}
@@ -50,6 +44,15 @@ func WritePlan(w io.Writer, report *plan.Report, t Terminal, detail Detail) erro
 	return err
 }
 
+func nodeHead(node *plan.NodeReport, t Terminal) string {
+	m := actionMark(node)
+	head := fmt.Sprintf("%s %s (%s): %s", t.Paint(m.style, m.sign), t.Paint(Bold, Line(node.Name)), Line(node.Kind), verdict(node))
+	if node.Destructive {
+		head += " " + t.Paint(Alarm, "[DESTRUCTIVE]")
+	}
+	return head
+}
+
 func (r row) paint(t Terminal) string {
 	text := r.text
 	if r.whole {
@@ -69,7 +72,7 @@ func emptyState(name string) string {
 }
 
 func worthShowing(node *plan.NodeReport) bool {
-	return node.Pending() || len(node.Warnings) > 0 || node.Error != ""
+	return node.Pending() || len(node.Warnings) > 0 || node.Error != "" || node.Held != ""
 }
 
 func actionMark(node *plan.NodeReport) mark {
@@ -97,6 +100,8 @@ func verdict(node *plan.NodeReport) string {
 	switch {
 	case node.Error != "":
 		text = "could not be planned"
+	case node.Held != "":
+		text = string(node.Held) + ", so it is left as it is"
 	case node.Action == nodes.Deferred:
 		text = "deferred, to be planned at its turn"
 	case node.Action == nodes.Delete && node.Keep:
@@ -124,6 +129,9 @@ func verdict(node *plan.NodeReport) string {
 	}
 	if node.NeedsPrune {
 		text += ", needs --prune"
+	}
+	if node.NeedsApproval {
+		text += ", needs approval"
 	}
 	return text
 }
@@ -166,6 +174,8 @@ func headline(report *plan.Report) string {
 		switch {
 		case node.Error != "":
 			counts["not planned"]++
+		case node.Held != "":
+			counts[string(node.Held)]++
 		case node.Action == nodes.Deferred:
 			counts["deferred"]++
 		case node.Action == nodes.Delete && node.Keep:
@@ -189,66 +199,5 @@ func headline(report *plan.Report) string {
 		return "No changes."
 	}
 	return "Plan: " + tally(counts, "to create", "to update", "to replace", "to delete", "to forget",
-		"to adopt", "to move", "to wait for", "with new settings", "deferred", "not planned", "unchanged") + "."
-}
-
-// A caution is a part of the summary that a reviewer must not miss.
-type caution struct {
-	style Style
-	title string
-	items []string
-}
-
-func cautions(report *plan.Report) []caution {
-	destroyed := caution{style: Alarm, title: "DESTRUCTIVE changes:"}
-	held := caution{style: Yellow, title: "Done only with --prune:"}
-	broken := caution{style: Red, title: "This plan is incomplete. Not planned:"}
-	for _, node := range report.Nodes {
-		name := Line(node.Name)
-		if node.Destructive {
-			for _, loss := range losses(node) {
-				destroyed.items = append(destroyed.items, name+": "+loss)
-			}
-		}
-		if node.NeedsPrune {
-			action := string(node.Action)
-			if node.Action == nodes.Delete && node.Keep {
-				action = "forget"
-			}
-			held.items = append(held.items, name+": "+action)
-		}
-		if node.Error != "" {
-			broken.items = append(broken.items, name)
-		}
-	}
-	return slices.DeleteFunc([]caution{broken, held, destroyed}, func(c caution) bool { return len(c.items) == 0 })
-}
-
-func exceptKept(node *plan.NodeReport) string {
-	if slices.ContainsFunc(node.Changes, func(change nodes.Change) bool { return !change.Destructive }) {
-		return ", except for what is shown as kept"
-	}
-	return ""
-}
-
-// losses says what a destructive plan destroys.
-func losses(node *plan.NodeReport) []string {
-	switch {
-	case node.Action == nodes.Delete && node.Deposed:
-		return []string{"the object that was replaced is deleted"}
-	case node.Action == nodes.Delete:
-		return []string{"the whole node is deleted" + exceptKept(node)}
-	case node.Action == nodes.Replace && !node.Keep:
-		return []string{"the whole node is replaced"}
-	}
-	var found []string
-	for _, change := range node.Changes {
-		if change.Destructive {
-			found = append(found, Line(change.Path)+" ("+destruction(change.Op)+")")
-		}
-	}
-	if len(found) == 0 {
-		return []string{"something in it is destroyed"}
-	}
-	return found
+		"to adopt", "to move", "to wait for", "with new settings", "deferred", "not planned", "paused", "excluded", "unchanged") + "."
 }

@@ -54,7 +54,7 @@ func (r *run) hops(path []*task) string {
 
 func (r *run) outcome() (failed, interrupted bool) {
 	for _, t := range r.tasks {
-		failed = failed || t.state == event.Failed
+		failed = failed || t.state == event.Failed || t.reason == event.UpstreamUnhealthy
 		interrupted = interrupted || !t.done() || t.reason == event.Interrupted
 	}
 	return failed, interrupted
@@ -78,6 +78,8 @@ func (r *run) result(terminal Terminal) string {
 		lead, style = "Interrupted after", Yellow
 	} else if failed {
 		lead, style = "Failed after", Alarm
+	} else if slices.ContainsFunc(r.tasks, func(t *task) bool { return t.reason == event.AwaitsApproval }) {
+		lead, style = "Awaiting approval after", Yellow
 	}
 	return fmt.Sprintf("%s %s.\n", terminal.Paint(style, lead+" "+span(r.latest.Sub(r.began))+":"),
 		tally(counts, "created", "updated", "replaced", "deleted", "forgotten", "healthy", "unchanged", "failed", "skipped", "unfinished"))

@@ -30,6 +30,8 @@ type chartFiles struct {
 	metadata *chart.Metadata
 	// missing are the dependencies of a local chart that have yet to be downloaded.
 	missing []source
+	// paths are where a local chart, and its dependencies outside it, were read.
+	paths []string
 }
 
 func loadLocal(dir, name string) (*chartFiles, error) {
@@ -54,6 +56,7 @@ func loadNested(dir, name string, depth int) (*chartFiles, error) {
 	var files *chartFiles
 	if err == nil {
 		files = filesOf(loaded)
+		files.paths = []string{path}
 		err = files.gather(loaded, path, depth)
 	}
 	if err != nil {

@@ -109,6 +109,7 @@ func (c *chartFiles) addDirectory(needed *chart.Dependency, dir, relative string
 	if inner.metadata.Name != needed.Name {
 		return fmt.Errorf("its dependency %s leads to the chart %s", needed.Name, inner.metadata.Name)
 	}
+	c.paths = append(c.paths, inner.paths...)
 	below := "charts/" + needed.Name + "/"
 	for _, file := range inner.files {
 		c.files = append(c.files, &common.File{Name: below + file.Name, Data: file.Data})

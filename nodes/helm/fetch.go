@@ -55,7 +55,7 @@ type pins struct {
 // preferred, if set, is taken instead of the latest.
 func (f *fetcher) fetch(ctx context.Context, req *nodes.Request, from source, pinned pins, preferred string) (*chartFiles, pins, error) {
 	if from.Path != "" {
-		files, err := loadLocal(req.Dir, from.Path)
+		files, err := loadLocal(req.SourceRoot(), from.Path)
 		if err != nil {
 			return nil, pins{}, err
 		}

@@ -27,27 +27,28 @@ func (d driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declarati
 	values, err := readLayers(req)
 	if errs = append(errs, err); req.Inputs.IsKnown("chart") {
 		complete := err == nil && req.Inputs.IsKnown(valuesField) && req.Inputs.IsKnown(filesField)
-		declaration.Digest, err = validateChart(req, values, complete)
-		errs = append(errs, err)
+		errs = append(errs, validateChart(req, values, complete, &declaration))
 	}
-	if files := values.files(req); len(files) > 0 {
+	if paths, files := values.files(req); len(files) > 0 {
+		declaration.Files = append(declaration.Files, paths...)
 		declaration.Digest = data.Digest([]any{declaration.Digest, files})
 	}
 	return declaration, errors.Join(errs...)
 }
 
 // validateChart checks a local chart, and complete values against its schema.
-func validateChart(req *nodes.Request, values layers, complete bool) (digest string, err error) {
+func validateChart(req *nodes.Request, values layers, complete bool, declaration *nodes.Declaration) error {
 	from, err := parseSource(req)
 	if err != nil || from.Path == "" {
-		return "", err
+		return err
 	}
-	files, err := loadLocal(req.Dir, from.Path)
+	files, err := loadLocal(req.SourceRoot(), from.Path)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if complete && len(files.missing) == 0 {
 		err = files.checkValues(values)
 	}
-	return files.digest(), err
+	declaration.Digest, declaration.Files = files.digest(), files.paths
+	return err
 }

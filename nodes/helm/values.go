@@ -41,7 +41,7 @@ func readLayers(req *nodes.Request) (layers, error) {
 		l.fields, _ = entry.(map[string]any)
 		if name, isFile := entry.(string); isFile && !req.Recorded {
 			var err error
-			l.fields, err = readValuesFile(req.Dir, name, l.at)
+			l.fields, err = readValuesFile(req.SourceRoot(), name, l.at)
 			errs = append(errs, err)
 		}
 		all = append(all, l)
@@ -65,15 +65,15 @@ func readValuesFile(dir, name string, at nodes.Path) (map[string]any, error) {
 	return fields, nil
 }
 
-// files returns what was read from the user's files.
-func (all layers) files(req *nodes.Request) (read []any) {
+// files returns the paths of the user's files, and what was read from them.
+func (all layers) files(req *nodes.Request) (paths []string, read []any) {
 	for _, l := range all {
 		entry, _ := req.Inputs.Get(l.at...)
-		if _, isFile := entry.(string); isFile {
-			read = append(read, l.fields)
+		if name, isFile := entry.(string); isFile {
+			paths, read = append(paths, localfs.Resolve(req.SourceRoot(), name)), append(read, l.fields)
 		}
 	}
-	return read
+	return paths, read
 }
 
 // merged returns the values as Helm takes them. Each call makes a copy.

@@ -42,7 +42,7 @@ func readOverlay(req *nodes.Request, in inputs) (*tf.Source, error) {
 	if in.Overlay == "" {
 		return (*tf.Source)(nil).Edit(nil), nil
 	}
-	source, err := tf.ReadSource(localfs.Resolve(req.Dir, in.Overlay), req.CacheDir)
+	source, err := tf.ReadSource(localfs.Resolve(req.SourceRoot(), in.Overlay), req.CacheDir)
 	if err != nil {
 		return nil, nodes.Refuse(nodes.Path{"overlay"}, "cannot read the overlay: %v", err)
 	}
@@ -89,6 +89,9 @@ func validateOverlay(req *nodes.Request, in inputs, declaration *nodes.Declarati
 	declaration.Outputs = data.Union(declaration.Outputs, declared.Outputs)
 	declaration.Claims = append(declaration.Claims, declared.Claims...)
 	declaration.Warnings = declared.Warnings
+	if in.Overlay != "" {
+		declaration.Files = slices.Concat(declaration.Files, declared.Files, []string{localfs.Resolve(req.SourceRoot(), in.Overlay)})
+	}
 	declaration.Digest = data.Digest([]string{declaration.Digest, declared.Digest})
 	return errors.Join(errs...)
 }

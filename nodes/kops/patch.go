@@ -30,14 +30,16 @@ type patch struct {
 	secrets map[string]string
 
 	values nodes.Values
-	// file is the user's manifest, if any, with its name and text.
+	// file is the user's manifest, if any, with its name and text. paths has the file's,
+	// unless the text was given.
 	file               *manifest
 	fileName, fileText string
+	paths              []string
 }
 
 func readPatch(req *nodes.Request, in inputs) (*patch, error) {
 	t := &patch{values: req.Inputs}
-	err := t.readFile(req.Dir, in)
+	err := t.readFile(req.SourceRoot(), in)
 	t.layOverFile(in)
 	return t, errors.Join(err, t.readSSHKey(req.Dir, in.SSHPublicKey), t.readSecrets(req, in))
 }
@@ -80,7 +82,8 @@ func (t *patch) readFile(dir string, in inputs) error {
 	field := nodes.Path{"manifest"}
 	t.fileName, t.fileText = "the manifest", in.Manifest
 	if !strings.Contains(in.Manifest, "\n") {
-		content, err := os.ReadFile(localfs.Resolve(dir, in.Manifest))
+		t.paths = []string{localfs.Resolve(dir, in.Manifest)}
+		content, err := os.ReadFile(t.paths[0])
 		if err != nil {
 			return nodes.Refuse(field, "cannot read the manifest: %v", err)
 		}

@@ -69,7 +69,7 @@ func (driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration
 	for _, name := range slices.Sorted(maps.Keys(want.secrets)) {
 		files = append(files, want.secrets[name])
 	}
-	declaration.Digest = data.Digest(files)
+	declaration.Digest, declaration.Files = data.Digest(files), want.paths
 	if in.Target == targetTerraform {
 		c.errs = append(c.errs, validateOverlay(req, in, &declaration))
 	}

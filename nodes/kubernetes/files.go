@@ -12,9 +12,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/orchestrate/orchestrate/internal/filetree"
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/internal/localfs"
-	"github.com/orchestrate/orchestrate/internal/planfile"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -28,7 +28,7 @@ func (l *loader) addFiles(at nodes.Path, name string) {
 		l.refuse(at, "%s is empty: give the path of a file or a directory", at)
 		return
 	}
-	found, err := reader{l.req.Dir}.read(name, 0)
+	found, err := l.files.read(name, 0)
 	switch {
 	case err != nil:
 		l.refuse(at, "%v", err)
@@ -42,9 +42,13 @@ func (l *loader) addFiles(at nodes.Path, name string) {
 }
 
 // A reader reads objects from paths that are relative to a directory.
-type reader struct{ dir string }
+type reader struct {
+	dir string
+	// paths are those of the files that it has read.
+	paths []string
+}
 
-func (r reader) read(name string, depth int) ([]*unstructured.Unstructured, error) {
+func (r *reader) read(name string, depth int) ([]*unstructured.Unstructured, error) {
 	path := localfs.Resolve(r.dir, name)
 	info, err := os.Stat(path)
 	switch {
@@ -62,11 +66,12 @@ func (r reader) read(name string, depth int) ([]*unstructured.Unstructured, erro
 	var text []byte
 	switch {
 	case info.IsDir():
-		text, err = kustomize(path)
+		text, err = r.kustomize(path)
 	case path == kustomizationIn(filepath.Dir(path)):
-		text, err = kustomize(filepath.Dir(path))
+		text, err = r.kustomize(filepath.Dir(path))
 	default:
 		text, err = os.ReadFile(path)
+		r.paths = append(r.paths, path)
 	}
 	var found []*unstructured.Unstructured
 	if err == nil {
@@ -78,7 +83,7 @@ func (r reader) read(name string, depth int) ([]*unstructured.Unstructured, erro
 	return found, nil
 }
 
-func (r reader) readDirectory(name string, depth int) ([]*unstructured.Unstructured, error) {
+func (r *reader) readDirectory(name string, depth int) ([]*unstructured.Unstructured, error) {
 	entries, err := os.ReadDir(localfs.Resolve(r.dir, name))
 	if err != nil {
 		return nil, err
@@ -91,7 +96,7 @@ func (r reader) readDirectory(name string, depth int) ([]*unstructured.Unstructu
 		if strings.HasPrefix(entry.Name(), ".") || !isManifest && (err != nil || !info.IsDir()) {
 			continue
 		}
-		if isSavedPlan(localfs.Resolve(r.dir, child), info) {
+		if filetree.IsSavedPlan(localfs.Resolve(r.dir, child)) {
 			continue
 		}
 		found, err := r.read(child, depth+1)
@@ -101,13 +106,4 @@ func (r reader) readDirectory(name string, depth int) ([]*unstructured.Unstructu
 		all = append(all, found...)
 	}
 	return all, nil
-}
-
-// isSavedPlan is false for a file that cannot be read, which reading it then reports.
-func isSavedPlan(path string, info fs.FileInfo) bool {
-	if info == nil || !info.Mode().IsRegular() || info.Size() > maxFileBytes {
-		return false
-	}
-	content, err := os.ReadFile(path)
-	return err == nil && planfile.Is(content)
 }

@@ -29,7 +29,8 @@ func kustomizationIn(dir string) string {
 }
 
 // kustomize builds a directory, without plugins.
-func kustomize(dir string) (text []byte, err error) {
+func (r *reader) kustomize(dir string) (text []byte, err error) {
+	r.paths = append(r.paths, kustomizationIn(dir)) // kustomize names it without the links on the way.
 	kustomizing.Lock()
 	defer kustomizing.Unlock()
 	defer func() {
@@ -38,7 +39,7 @@ func kustomize(dir string) (text []byte, err error) {
 			err = fmt.Errorf("kustomize cannot build it (%v): check the name, namespace and kind of each object", cause)
 		}
 	}()
-	files := &localFiles{FileSystem: filesys.MakeFsOnDisk()}
+	files := &localFiles{FileSystem: filesys.MakeFsOnDisk(), reader: r}
 	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, dir)
 	if files.refusal != nil {
 		return nil, files.refusal
@@ -54,10 +55,14 @@ func kustomize(dir string) (text []byte, err error) {
 type localFiles struct {
 	filesys.FileSystem
 	refusal error
+	reader  *reader
 }
 
 func (f *localFiles) ReadFile(path string) ([]byte, error) {
 	text, err := f.FileSystem.ReadFile(path)
+	if err == nil {
+		f.reader.paths = append(f.reader.paths, path)
+	}
 	var k types.Kustomization
 	if err != nil || !slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path)) || k.Unmarshal(text) != nil {
 		return text, err

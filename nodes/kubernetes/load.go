@@ -14,14 +14,15 @@ import (
 // A loader gathers a node's objects, and every problem with them.
 type loader struct {
 	req     *nodes.Request
+	files   reader
 	objects []*objects.Object
 	errs    []error
 }
 
-// load returns the node's objects and a digest of those that came from files.
+// load returns the node's objects, and the Digest and Files of its declaration.
 // Of an object with unknown fields it returns the name alone, if that is known.
-func load(req *nodes.Request) ([]*objects.Object, string, error) {
-	l := &loader{req: req}
+func load(req *nodes.Request) ([]*objects.Object, nodes.Declaration, error) {
+	l := &loader{req: req, files: reader{dir: req.SourceRoot()}}
 	files, hasFiles := req.Inputs.Data["files"].([]any)
 	for i, file := range files {
 		if path, known := file.(string); known {
@@ -37,7 +38,7 @@ func load(req *nodes.Request) ([]*objects.Object, string, error) {
 	} else if !hasFiles && req.Inputs.IsKnown("objects") && req.Inputs.IsKnown("files") {
 		l.refuse(nil, "a kubernetes node needs objects or files; for none at all, write objects: []")
 	}
-	return l.objects, data.Digest(read), errors.Join(l.errs...)
+	return l.objects, nodes.Declaration{Digest: data.Digest(read), Files: l.files.paths}, errors.Join(l.errs...)
 }
 
 func (l *loader) refuse(at nodes.Path, format string, args ...any) {

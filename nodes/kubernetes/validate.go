@@ -11,11 +11,9 @@ import (
 
 // Validate reads the objects, and claims those whose names are known.
 func (d driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration, error) {
-	wanted, digest, err := load(req)
-	declaration := nodes.Declaration{
-		Outputs: []string{kube.Field, "namespace", objects.Output},
-		Within:  kube.Field, Digest: digest, Reruns: true,
-	}
+	wanted, declaration, err := load(req)
+	declaration.Outputs = []string{kube.Field, "namespace", objects.Output}
+	declaration.Within, declaration.Reruns = kube.Field, true
 	var placed []*objects.Object
 	for _, object := range wanted {
 		if objects.PlaceOffline(object, namespaceOf(req.Inputs), req.Inputs.IsKnown("namespace")) {

@@ -135,7 +135,7 @@ func (p *planner) bundle(ctx context.Context) (*kudopkg.Bundle, error) {
 		spec := p.running.Spec
 		pins = append(slices.Clip(pins), kudopkg.Pin{Name: spec.Operator.Name, Version: spec.Version, AppVersion: spec.AppVersion})
 	}
-	options := kudopkg.Options{Dir: p.req.Dir, CacheDir: p.req.CacheDir, Pins: pins}
+	options := kudopkg.Options{Dir: p.req.SourceRoot(), CacheDir: p.req.CacheDir, Pins: pins}
 	bundle, err := p.driver.loader.Load(ctx, p.inputs.Operator, options)
 	if err != nil && !errors.As(err, new(*kudopkg.DownloadError)) {
 		return nil, nodes.Refuse(nodes.Path{"operator"}, "operator: %v", err)

@@ -34,26 +34,26 @@ func (d *driver) Validate(ctx context.Context, req *nodes.Request) (nodes.Declar
 	v := validator{n}
 	problems := []error{kube.Validate(req), v.checkNames(), v.checkLabels()}
 	if req.Inputs.IsKnown("operator") && !req.Recorded {
-		declaration.Digest, err = v.checkPackage(ctx)
-		problems = append(problems, err)
+		problems = append(problems, v.checkPackage(ctx, &declaration))
 	}
 	return declaration, errors.Join(problems...)
 }
 
-func (n validator) checkPackage(ctx context.Context) (digest string, err error) {
+func (n validator) checkPackage(ctx context.Context, declaration *nodes.Declaration) error {
 	source := n.inputs.Operator
 	if err := source.Check(); err != nil {
-		return "", nodes.Refuse(nodes.Path{"operator"}, "operator: %v", err)
+		return nodes.Refuse(nodes.Path{"operator"}, "operator: %v", err)
 	}
 	if source.Path == "" {
-		return "", nil
+		return nil
 	}
-	bundle, err := n.driver.loader.Load(ctx, source, kudopkg.Options{Dir: n.req.Dir, Offline: true})
+	bundle, err := n.driver.loader.Load(ctx, source, kudopkg.Options{Dir: n.req.SourceRoot(), Offline: true})
 	if err != nil {
-		return "", nodes.Refuse(nodes.Path{"operator", "path"}, "operator %v", err)
+		return nodes.Refuse(nodes.Path{"operator", "path"}, "operator %v", err)
 	}
+	declaration.Digest, declaration.Files = bundle.Digest, bundle.Paths
 	_, err = n.encodeParameters(bundle.Root())
-	return bundle.Digest, errors.Join(err, n.checkRequests(bundle.Root()))
+	return errors.Join(err, n.checkRequests(bundle.Root()))
 }
 
 func (n validator) checkNames() error {

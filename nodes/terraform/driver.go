@@ -72,13 +72,20 @@ func (d *driver) newNode(req *nodes.Request) (*node, error) {
 	n.module.Save = func(record tf.Record) error { return n.module.Request.Save(n.encodeMemo(record)) }
 
 	if n.local = n.isLocal(); n.local {
-		resolved, _ := filepath.EvalSymlinks(n.resolve(n.Source)) // The directory may be gone.
-		n.module.Dir = cmp.Or(resolved, n.resolve(n.Source))
+		n.module.Dir = withoutLinks(localfs.Resolve(req.Dir, n.Source))
 	}
 	return n, nil
 }
 
-func (n *node) resolve(name string) string { return localfs.Resolve(n.module.Request.Dir, name) }
+func withoutLinks(dir string) string {
+	resolved, _ := filepath.EvalSymlinks(dir) // The directory may be gone.
+	return cmp.Or(resolved, dir)
+}
+
+// resolve finds one of the node's sources.
+func (n *node) resolve(name string) string {
+	return localfs.Resolve(n.module.Request.SourceRoot(), name)
+}
 
 func (n *node) encodeMemo(record tf.Record) json.RawMessage {
 	return json.RawMessage(data.Text(memo{Version: memoVersion, State: record, Pin: n.memo.Pin}))

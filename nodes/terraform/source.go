@@ -60,8 +60,9 @@ func (d *driver) loadLocal(n *node) error {
 		return nodes.Refuse(nodes.Path{"version"}, "only a module from a registry has a version; remove it")
 	}
 	n.memo.Pin = pin{}
-	found, err := d.sources.Get(n.module.Dir, func() (download, error) {
-		source, err := tf.ReadSource(n.module.Dir, n.module.Request.CacheDir)
+	dir := withoutLinks(n.resolve(n.Source))
+	found, err := d.sources.Get(dir, func() (download, error) {
+		source, err := tf.ReadSource(dir, n.module.Request.CacheDir)
 		return download{source: source}, err
 	})
 	if errors.Is(err, fs.ErrNotExist) {

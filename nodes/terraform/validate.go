@@ -10,19 +10,27 @@ import (
 )
 
 func (d *driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration, error) {
-	declared, err := d.declare(req)
+	n, err := d.newNode(req)
+	if err != nil || !req.Inputs.IsKnown("source") {
+		return nodes.Declaration{Reruns: true}, err
+	}
+	declared, err := d.declare(n)
 	declared.Reruns = true
+	for _, name := range n.VarFiles {
+		if name != "" { // One that is not known yet is empty.
+			declared.Files = append(declared.Files, n.resolve(name))
+		}
+	}
+	if n.local {
+		declared.Files = append(declared.Files, n.resolve(n.Source))
+	}
 	return declared, err
 }
 
-func (d *driver) declare(req *nodes.Request) (nodes.Declaration, error) {
-	n, err := d.newNode(req)
-	if err != nil || !req.Inputs.IsKnown("source") {
-		return nodes.Declaration{}, err
-	}
+func (d *driver) declare(n *node) (nodes.Declaration, error) {
 	if !n.local {
 		files, err := n.readVarFiles()
-		if req.Inputs.IsSecret("source") {
+		if n.module.Request.Inputs.IsSecret("source") {
 			err = errors.Join(err, tf.CheckSecretAddress(n.Source))
 		}
 		return nodes.Declaration{Digest: data.Digest(files)}, errors.Join(err, n.module.CheckSettings())

@@ -3,10 +3,12 @@ package harness
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -64,19 +66,8 @@ func (s *S3Server) Env() []string {
 // NewBucket creates an empty bucket and returns its name.
 func (s *S3Server) NewBucket(ctx context.Context) (string, error) {
 	name := fmt.Sprintf("bucket-%d", s.buckets.Add(1))
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, s.URL+"/"+name, nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK {
-		return "", fmt.Errorf("creating %s: %s", name, response.Status)
-	}
-	return name, nil
+	_, err := CallS3(ctx, http.MethodPut, s.URL+"/"+name, "")
+	return name, err
 }
 
 // Stop stops the server before the test ends.
@@ -89,4 +80,23 @@ func (s *S3Server) setup(env *testscript.Env) error {
 	env.Setenv("BUCKET", bucket)
 	setenv(env, s.Env())
 	return err
+}
+
+// CallS3 makes a request of moto, which checks no signature.
+func CallS3(ctx context.Context, method, url, body string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
+	if err != nil {
+		return "", err
+	}
+	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/s3/aws4_request")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = response.Body.Close() }()
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("%s %s: %s", method, url, response.Status)
+	}
+	return string(answer), err
 }

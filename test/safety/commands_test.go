@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/orchestrate/orchestrate/test/harness"
 )
 
 // A script is what the commands remember about one script.
@@ -187,27 +189,8 @@ func touch(ts *testscript.TestScript, neg bool, args []string) {
 func s3(ts *testscript.TestScript, neg bool, args []string) {
 	usage(ts, !neg && len(args) <= 1, "s3 [KEY]")
 	url := strings.Join(append([]string{ts.Getenv("AWS_ENDPOINT_URL"), ts.Getenv("BUCKET")}, args...), "/")
-	answer, err := callS3(context.Background(), http.MethodGet, url, "")
+	answer, err := harness.CallS3(context.Background(), http.MethodGet, url, "")
 	ts.Check(err)
 	_, err = io.WriteString(ts.Stdout(), answer)
 	ts.Check(err)
-}
-
-// callS3 makes a request of moto, which checks no signature.
-func callS3(ctx context.Context, method, url, body string) (string, error) {
-	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
-	if err != nil {
-		return "", err
-	}
-	request.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/s3/aws4_request")
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s %s: %s", method, url, response.Status)
-	}
-	return string(answer), err
 }

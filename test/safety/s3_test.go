@@ -99,7 +99,7 @@ func (r *remote) wantIDs(want ...string) {
 
 func (r *remote) object(method, name, body string) string {
 	r.Helper()
-	text, err := callS3(r.Context(), method, r.direct+"/"+r.bucket+name, body)
+	text, err := harness.CallS3(r.Context(), method, r.direct+"/"+r.bucket+name, body)
 	check(r, err)
 	return text
 }

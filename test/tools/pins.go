@@ -24,6 +24,7 @@ const (
 	Tofu         Tool = "tofu"
 	Terragrunt   Tool = "terragrunt"
 	SOPS         Tool = "sops"
+	SQLite       Tool = "sqlite"
 	GolangciLint Tool = "golangci-lint"
 	// OldestTerraform and OldestTofu are the oldest releases that are supported.
 	OldestTerraform Tool = "terraform-oldest"
@@ -144,7 +145,8 @@ func pins() map[Tool]pin {
 			programs: []string{"terragrunt"}, accept: "~1.0.6", versionArgs: flag,
 			conda: []string{"terragrunt=1.0.6"},
 		},
-		SOPS: {programs: []string{"sops"}, conda: []string{"go-sops=3.13.1"}},
+		SQLite: {programs: []string{"sqlite3"}, conda: []string{"sqlite=3.53.4"}},
+		SOPS:   {programs: []string{"sops"}, conda: []string{"go-sops=3.13.1"}},
 		GolangciLint: {
 			programs: []string{"golangci-lint"}, accept: "~2.12", versionArgs: word,
 			conda: []string{"golangci-lint=2.12.2"},

@@ -24,12 +24,12 @@ func (s *Store) listMatching(ctx context.Context, dir string, pattern *regexp.Re
 
 // versions lists the kept versions, oldest first.
 func (s *Store) versions(ctx context.Context) ([]string, error) {
-	return s.listMatching(ctx, historyDir, versionName)
+	return s.listMatching(ctx, versionsDir, versionName)
 }
 
 // readVersion returns nil for a version that is damaged, or that the keys do not open.
 func (s *Store) readVersion(ctx context.Context, name string) (*document, error) {
-	content, err := s.backend.get(ctx, historyDir+"/"+name)
+	content, err := s.backend.get(ctx, versionsDir+"/"+name)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +44,7 @@ func (s *Store) lastGoodVersion(ctx context.Context) string {
 	names, _ := s.versions(ctx)
 	for _, name := range slices.Backward(names) {
 		if doc, _ := s.readVersion(ctx, name); doc != nil {
-			return s.backend.locate(historyDir + "/" + name)
+			return s.backend.locate(versionsDir + "/" + name)
 		}
 	}
 	return ""
@@ -62,10 +62,10 @@ func (s *Store) keepVersion(ctx context.Context, content []byte) error {
 			return err
 		}
 	}
-	if err := s.backend.put(ctx, fmt.Sprintf("%s/%08d.json", historyDir, last+1), content); err != nil {
+	if err := s.backend.put(ctx, fmt.Sprintf("%s/%08d.json", versionsDir, last+1), content); err != nil {
 		return err
 	}
-	return s.removeAll(ctx, historyDir, names[:max(0, len(names)+1-keptVersions)])
+	return s.removeAll(ctx, versionsDir, names[:max(0, len(names)+1-keptVersions)])
 }
 
 func (s *Store) removeAll(ctx context.Context, dir string, names []string) error {
@@ -132,6 +132,9 @@ func (s *Session) reseal(ctx context.Context) error {
 	if err := s.resealSources(ctx, s.store); err != nil {
 		return err
 	}
+	if err := s.resealRuns(ctx, s.store); err != nil {
+		return err
+	}
 	if err := s.resealVersions(ctx); err != nil {
 		return err
 	}
@@ -148,9 +151,9 @@ func (s *Session) resealVersions(ctx context.Context) error {
 	for _, name := range names {
 		content, err := s.resealedVersion(ctx, s.store, name)
 		if content != nil {
-			err = s.store.backend.put(ctx, historyDir+"/"+name, content)
+			err = s.store.backend.put(ctx, versionsDir+"/"+name, content)
 		} else if err == nil {
-			err = s.store.backend.remove(ctx, historyDir+"/"+name)
+			err = s.store.backend.remove(ctx, versionsDir+"/"+name)
 		}
 		if err != nil {
 			return err
