@@ -31,6 +31,8 @@ type Tree struct {
 	// entries are keyed by absolute names that have no link before their last part.
 	entries map[string]entry
 	skipped map[string]bool
+	// named gives the entry of each file by the name under which it was first reached.
+	named map[string]string
 	// dirs gives the real name of each directory that has been passed through.
 	dirs map[string]string
 	size int64
@@ -44,7 +46,9 @@ type entry struct {
 
 // New returns a Tree without files. It will never hold what is at or below one of skip.
 func New(base string, skip ...string) *Tree {
-	t := &Tree{base: base, entries: map[string]entry{}, skipped: map[string]bool{}, dirs: map[string]string{}}
+	t := &Tree{
+		base: base, entries: map[string]entry{}, skipped: map[string]bool{}, named: map[string]string{}, dirs: map[string]string{},
+	}
 	for _, name := range skip {
 		if resolved, err := filepath.EvalSymlinks(name); err == nil {
 			t.skipped[resolved] = true
@@ -93,8 +97,8 @@ func (t *Tree) Put(name string, content []byte) {
 
 // Add reads a file, or a directory without what is LeftOut. It passes over what does not
 // exist, and what it has read before.
-func (t *Tree) Add(name string) error {
-	name = t.resolve(name)
+func (t *Tree) Add(given string) error {
+	name := t.resolve(given)
 	if _, seen := t.entries[name]; seen || t.skipped[name] {
 		return nil
 	}
@@ -105,7 +109,8 @@ func (t *Tree) Add(name string) error {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return t.addDir(name, info)
+		t.entries[name] = entry{mode: fs.ModeDir | info.Mode().Perm()}
+		return t.addDir(given)
 	case !info.Mode().IsRegular():
 		return nil
 	}
@@ -114,13 +119,12 @@ func (t *Tree) Add(name string) error {
 	}
 	content, err := os.ReadFile(name)
 	if err == nil {
-		t.entries[name] = entry{info.Mode().Perm(), content}
+		t.entries[name], t.named[given] = entry{info.Mode().Perm(), content}, name
 	}
 	return err
 }
 
-func (t *Tree) addDir(dir string, info fs.FileInfo) error {
-	t.entries[dir], t.dirs[dir] = entry{mode: fs.ModeDir | info.Mode().Perm()}, dir
+func (t *Tree) addDir(dir string) error {
 	children, err := os.ReadDir(dir)
 	for _, child := range children {
 		if name := filepath.Join(dir, child.Name()); err == nil && !LeftOut(name) && !IsSavedPlan(name) {
@@ -136,15 +140,13 @@ func (t *Tree) Has(name string) bool {
 	return found
 }
 
-// Sums returns a checksum for each file, by its name from the base. Of the mode it
+// Sums returns a checksum for each file that Add has read, by its name from the base. Of the mode it
 // covers only what git keeps.
 func (t *Tree) Sums() map[string]string {
 	sums := map[string]string{}
-	for name, e := range t.entries {
-		if e.mode.IsRegular() {
-			relative, _ := filepath.Rel(t.realDir(t.base), name) // Both are absolute.
-			sums[relative] = data.Digest([]any{e.mode & 0o100, data.Checksum(e.content)})
-		}
+	for given, name := range t.named {
+		relative, _ := filepath.Rel(t.base, given) // Both are absolute.
+		sums[relative] = data.Digest([]any{t.entries[name].mode & 0o100, data.Checksum(t.entries[name].content)})
 	}
 	return sums
 }

@@ -7,9 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/filetree"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/secret"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
@@ -125,6 +127,14 @@ func (l *Log) Extract(ctx context.Context, revision int) (_ *Copy, err error) {
 
 // ID returns that of the record which a node had in the run.
 func (c *Copy) ID(node string) string { return idOf(c.ids, node) }
+
+// Link puts a link to a file of today's where the copy has a directory for it, and lacks it.
+func (c *Copy) Link(name, target string) error {
+	if !strings.HasPrefix(name, c.top+"/") || localfs.Exists(name) || !localfs.Exists(filepath.Dir(name)) {
+		return nil
+	}
+	return errors.Join(localfs.Remove(name), os.Symlink(target, name))
+}
 
 // Remove deletes the copy.
 func (c *Copy) Remove() error { return os.RemoveAll(c.top) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/history"
 	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/redact"
+	"github.com/orchestrate/orchestrate/internal/secret"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -49,6 +51,9 @@ func Restore(ctx context.Context, today *graph.Env, revision int) (*Restored, er
 	if err == nil {
 		r.Env, err = graph.Load(r.files.Path, graph.Options{Tags: tags, CopyOf: today.Dir})
 	}
+	if err == nil {
+		err = r.linkSecrets()
+	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("revision %d cannot be loaded:\n%w", revision, err), r.Close())
 	}
@@ -58,6 +63,18 @@ func Restore(ctx context.Context, today *graph.Env, revision int) (*Restored, er
 
 // Close removes the copy of the files.
 func (r *Restored) Close() error { return r.files.Remove() }
+
+// linkSecrets makes up for the secrets' files, which the history leaves out even if they lie
+// in a module or a chart, with today's.
+func (r *Restored) linkSecrets() error {
+	for _, name := range slices.Concat(secret.Files(r.Env), secret.Files(r.today)) {
+		relative, _ := filepath.Rel(r.Env.Dir, name) // Both are absolute.
+		if err := r.files.Link(filepath.Join(r.Env.SourceDir, relative), name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // tags returns the run's. One that was masked has to be given again.
 func (r *Restored) tags() ([]string, error) {

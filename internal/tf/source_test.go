@@ -35,15 +35,15 @@ func mustRead(t *testing.T, dir string) *Source {
 
 func TestSourceHoldsOnlyWhatTheModuleUses(t *testing.T) {
 	files := map[string]string{
-		"envs/app/main.tf":                   `module "m" { source = "../../lib" }`,
-		"envs/app/terraform.tfstate":         "{}",
-		"envs/app/.terraform/x":              "",
-		"envs/app/.orchestrate/x":            "",
-		"envs/app/cache/" + filetree.CacheTag:         "",
-		"envs/neighbour/main.tf":             "",
-		"lib/main.tf.json":                   `{"locals": {"x": "${file(\"${path.module}/../data.txt\")}"}}`,
-		"data.txt":                           "",
-		"envs/app/templates/nested/file.tpl": "",
+		"envs/app/main.tf":                    `module "m" { source = "../../lib" }`,
+		"envs/app/terraform.tfstate":          "{}",
+		"envs/app/.terraform/x":               "",
+		"envs/app/.orchestrate/x":             "",
+		"envs/app/cache/" + filetree.CacheTag: "",
+		"envs/neighbour/main.tf":              "",
+		"lib/main.tf.json":                    `{"locals": {"x": "${file(\"${path.module}/../data.txt\")}"}}`,
+		"data.txt":                            "",
+		"envs/app/templates/nested/file.tpl":  "",
 	}
 	top := writeTree(t, map[string]string{})
 	for _, checkout := range []string{"one/repo", "two/repo"} {

@@ -59,7 +59,7 @@ type memo struct {
 	// digest of those and of the other scripts.
 	Watched  map[string]string `json:"watched,omitempty"`
 	Recorded string            `json:"recorded,omitempty"`
-	Outputs  map[string]any    `json:"outputs,omitempty"`
+	Outputs  nodes.Values      `json:"outputs,omitzero"`
 }
 
 // A node is a request, decoded.
@@ -81,7 +81,7 @@ func newNode(req *nodes.Request) (*node, error) {
 }
 
 func (n *node) outputs() nodes.Values {
-	outputs := nodes.Values{Data: n.memo.Outputs}
+	outputs := n.memo.Outputs
 	if outputs.Data == nil {
 		outputs.Data = map[string]any{}
 	}
@@ -118,7 +118,7 @@ func (driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan) e
 			return nodes.Refuse(nodes.Path{"secretOutputs"}, "it ran, but wrote no output %q, which secretOutputs names", name)
 		}
 	}
-	n.memo.Outputs = outputs
+	n.memo.Outputs = nodes.Values{Data: outputs}
 	return req.Save([]byte(data.Text(n.memo)))
 }
 

@@ -51,7 +51,7 @@ func (n *node) openScratch(ctx context.Context, exclusive bool) (_ *scratch, err
 		"ORCHESTRATE_INPUTS="+s.file("inputs"), "ORCHESTRATE_OUTPUTS="+s.file("outputs"),
 		"ORCHESTRATE_LAST_OUTPUTS="+s.file("last-outputs"), "ORCHESTRATE_FILES="+s.root,
 		"ORCHESTRATE_NODE="+n.req.Node, "ORCHESTRATE_ENVIRONMENT="+n.req.Environment)
-	return s, errors.Join(s.write("inputs", n.Inputs), s.write("last-outputs", n.memo.Outputs))
+	return s, errors.Join(s.write("inputs", n.Inputs), s.write("last-outputs", n.memo.Outputs.Data))
 }
 
 func (n *node) findFiles(ctx context.Context, s *scratch) error {

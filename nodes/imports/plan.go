@@ -32,7 +32,7 @@ func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, err
 	if p.memo.Version, p.memo.Cluster = memoVersion, found.cluster; !req.Recorded {
 		p.memo.Uses = inUse(req.Wanted, found.values)
 	}
-	stamps := found.stamps(p.memo.Uses)
+	stamps := found.stamps(p.memo.Uses, n.recorded())
 	if err := checkReviewed(req.Reviewed, found.name, stamps); err != nil {
 		return nil, err
 	}
@@ -76,12 +76,16 @@ func outermost(paths []nodes.Path) (kept []nodes.Path) {
 	return kept
 }
 
+func (n *node) recorded() nodes.Values {
+	if n.req.Prior == nil {
+		return nodes.Values{}
+	}
+	return n.req.Prior.Outputs
+}
+
 // compare lists the changes to values in use, and to those that were in use and have gone.
 func (n *node) compare(plan *nodes.Plan, found *reading, uses []nodes.Path) {
-	var recorded nodes.Values
-	if n.req.Prior != nil {
-		recorded = n.req.Prior.Outputs
-	}
+	recorded := n.recorded()
 	for _, path := range outermost(slices.Concat(uses, stillWanted(n.memo.Uses, n.req.Wanted))) {
 		from, had := recorded.Get(path...)
 		to, has := found.values.Get(path...)
@@ -119,13 +123,18 @@ type replay struct {
 }
 
 // stamps gives, for each value in use, something that changes with it. A digest of a secret
-// could be tested against guesses, so that has its edition.
-func (r *reading) stamps(uses []nodes.Path) map[string]string {
+// could be tested against guesses, so one that is not as recorded has its edition.
+func (r *reading) stamps(uses []nodes.Path, recorded nodes.Values) map[string]string {
 	stamps := map[string]string{}
 	for _, path := range uses {
 		value, _ := r.values.Get(path...)
-		if stamps[path.String()] = data.Digest(value); r.values.IsSecret(path...) {
+		switch was, had := recorded.Get(path...); {
+		case had && data.Equal(was, value):
+			stamps[path.String()] = "as recorded"
+		case r.values.IsSecret(path...):
 			stamps[path.String()] = r.edition(path[0])
+		default:
+			stamps[path.String()] = data.Digest(value)
 		}
 	}
 	return stamps

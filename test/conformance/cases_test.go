@@ -165,7 +165,7 @@ func secondUpChangesNothing(ctx context.Context, n *node) error {
 
 // allFail requires an error that accept likes from each method that looks at the
 // recorded object, and leaves the record as a failed Delete does.
-func (n *node) allFail(ctx context.Context, accept func(error) bool) error {
+func (n *node) allFail(ctx context.Context, accept func(error) bool, except ...string) error {
 	// An upstream write makes a driver readier to believe that its cluster is gone.
 	request := func(edition int) *nodes.Request {
 		req := n.request(edition)
@@ -179,6 +179,7 @@ func (n *node) allFail(ctx context.Context, accept func(error) bool) error {
 	var errs []error
 	for _, method := range slices.Sorted(maps.Keys(results)) {
 		switch err := results[method]; {
+		case err == nil && slices.Contains(except, method):
 		case err == nil:
 			errs = append(errs, fmt.Errorf("%s succeeded", method))
 		case errors.Is(err, context.DeadlineExceeded) || !accept(err):
@@ -211,7 +212,7 @@ func unreachableIsNotGone(o outage) func(context.Context, *node) error {
 		current := n.record
 		defer func() { n.record = current }()
 		return n.readOnly(ctx, "in an outage", func() error {
-			err := n.gateway.during(o, func() error { return n.allFail(ctx, func(error) bool { return true }) })
+			err := n.gateway.during(o, func() error { return n.allFail(ctx, func(error) bool { return true }, n.offline...) })
 			if err == nil && string(n.record.memo) != string(current.memo) {
 				err = fmt.Errorf("the memo %s became %s", current.memo, n.record.memo)
 			}

@@ -47,10 +47,15 @@ type fixture struct {
 	want func(edition int) map[string]string
 	// costly has all crashes hit one creation, one update and one deletion in turn.
 	costly bool
+	// offline names the methods that contact nothing, and so succeed in an outage.
+	offline []string
 }
 
 func fixtures() map[string]func(*testing.T, *servers) fixture {
 	return map[string]func(*testing.T, *servers) fixture{
+		"command":         commandFixture,
+		"export":          exportFixture,
+		"import":          importFixture,
 		"helm":            helmFixture,
 		"kops":            kopsFixture,
 		"kubernetes":      kubernetesFixture,
@@ -104,7 +109,9 @@ func TestKinds(t *testing.T) {
 	shared := newServers(t)
 	for _, kind := range slices.Sorted(maps.Keys(fixtures())) {
 		t.Run(kind, func(t *testing.T) {
-			t.Parallel()
+			if kind != "export" && kind != "import" { // Those find their store by our own variables.
+				t.Parallel()
+			}
 			n := newNode(t, kind, fixtures()[kind](t, shared))
 			for _, c := range cases() {
 				t.Run(c.name, func(t *testing.T) {

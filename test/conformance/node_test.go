@@ -41,6 +41,8 @@ type node struct {
 	// dir holds the user's files, cache what is disposable, and storage the rest.
 	dir, cache, storage string
 	editions            map[int]nodes.Values
+	// env is the last edition's.
+	env *graph.Env
 	// record is nil while state has nothing of the node.
 	record *record
 	log    log
@@ -60,6 +62,7 @@ func newNode(t *testing.T, kind string, f fixture) *node {
 		tags := append(slices.Clone(f.tags), fmt.Sprint("edition=", edition))
 		env, err := graph.Load(filepath.Join(n.dir, "env.cue"), graph.Options{Tags: tags})
 		must(t, err)
+		n.env = env
 		n.editions[edition], err = env.Inputs(subject, graph.Known{})
 		must(t, err)
 	}
@@ -81,6 +84,7 @@ func (n *node) restoreFiles() error {
 func (n *node) request(edition int) *nodes.Request {
 	req := &nodes.Request{
 		Environment: "conformance", Node: subject, ID: subject + "-" + n.kind, Dir: n.dir,
+		StateURL: n.env.State.URL, Wanted: n.env.Node(subject).Wanted,
 		Inputs: n.editions[edition], Preview: edition != 0, Recorded: edition == 0,
 		WorkDir: filepath.Join(n.cache, "work"), CacheDir: n.cache, Storage: nodes.Storage{Dir: n.storage},
 		Save:     func(json.RawMessage) error { return errors.New("Save was called where it is not allowed") },
@@ -182,6 +186,9 @@ func (n *node) up(ctx context.Context, edition int, c *crash) error {
 		}
 		w.next.unfinished = false
 		w.store()
+		if releaser, ok := driver.(nodes.Releaser); ok && plan.Releases {
+			return releaser.Release(ctx, req, plan)
+		}
 		return nil
 	})
 }
