@@ -199,7 +199,7 @@ env.cue:9:19 dependsOn<zk-eu:`)
 	equal(t, "default timeout", env.Node("b").Timeout.String(), time.Hour.String())
 	equal(t, "group", fmt.Sprint(env.Groups), "map[roll:{2 [zk-us c zk-eu a]}]")
 	equal(t, "settings", fmt.Sprintln(env.Name, env.State.URL, *env.State.Encryption.Passphrase, env.Secrets),
-		"case s3://b/p {KEY  env.cue:5:38} map[token:{ token.txt env.cue:6:10}]\n")
+		"case s3://b/p {KEY  env.cue:5:38 <nil> <nil> <nil> <nil>} map[token:{ token.txt env.cue:6:10 <nil> <nil> <nil> <nil>}]\n")
 	for path, want := range map[string]string{"vars.y": "8:36", "vars.y.0": "8:40", "vars.nope": "8:2",
 		"source": "2:43", "workspace": "3:9"} {
 		equal(t, path, env.Position("a", strings.Split(path, ".")).String(), "env.cue:"+want)
