@@ -124,6 +124,9 @@ type Request struct {
 	// SourceDir, if set, has a copy of the node's files as they were at an earlier
 	// run. A driver finds its sources through SourceRoot.
 	SourceDir string
+	// Root is set in a runner's pod. The user's files lie below it, under their absolute
+	// names, and whatever is written to a file is lost with the pod.
+	Root string
 	// StateURL is the environment's state.url, and empty if its state is below Dir.
 	StateURL string
 	// Inputs are the kind's own fields, without those that every node has.
@@ -252,9 +255,16 @@ type Declaration struct {
 	// Files are the absolute paths of those files, or of directories that hold them. The
 	// history keeps a copy. A file that holds a key or a credential is left out.
 	Files []string
+	// Consults are the absolute paths of other files that the node reads if they exist, such as
+	// a state to adopt. A runner's pod gets those too.
+	Consults []string
 	// AlwaysPlanned is set if the node follows something outside the file, so that
 	// `--refresh=false` may not trust its record, nor a plan what it finds before an upstream write.
 	AlwaysPlanned bool
+	// Publishes is set if others act on what the node writes, so that not even `--only` may write
+	// it on an unhealthy upstream. Registers is set if the node's turn tells others which of its
+	// outputs are in use.
+	Publishes, Registers bool
 	// Reruns is set if the kind gives `--rerun` a meaning.
 	Reruns bool
 	// Warnings do not stop the command.

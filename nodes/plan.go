@@ -49,6 +49,8 @@ type Plan struct {
 	// Provenance says, for an output that comes from outside the environment, where from
 	// and why it last changed: "network/shared.vpc_id ← vpc.outputs.id ← vpc: cidr changed".
 	Provenance map[string]string
+	// Instant is set if Await will return at once, and contact nothing.
+	Instant bool
 	// Releases asks for a call of Releaser.Release.
 	Releases bool
 	// Notes are shown with the plan. Warnings are shown even if nothing changes.

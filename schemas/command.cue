@@ -25,4 +25,6 @@ package schemas
 	secretOutputs?: [...string]
 	// Run only when this other node exists and is about to change, and before it does.
 	before?: string & !=""
+	// Where the work is done, if not on this machine.
+	runner?: #Runner
 }

@@ -40,4 +40,6 @@ package schemas
 	// The program: "terraform", "tofu" or a path. The default is whichever of the
 	// two is on PATH; Terraform comes first, unless the module has .tofu files.
 	binary?: string & !=""
+	// Where the work is done, if not on this machine.
+	runner?: #Runner
 }

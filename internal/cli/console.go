@@ -45,7 +45,7 @@ func (c *console) closeReporter() {
 }
 
 func (c *console) config(env *graph.Env, options run.Options) run.Config {
-	return run.Config{Env: env, Kinds: kinds.New, Masker: c.masker, User: c, Options: options}
+	return run.Config{Env: env, Kinds: kinds.New, Masker: c.masker, User: c, Release: release(), Options: options}
 }
 
 func (c *console) Note(text string) { c.aside(func() { c.say("%s", text) }) }
@@ -119,6 +119,9 @@ func (c *console) awaitApproval(err error, asking []string, saving ...[]string) 
 		return err
 	}
 	c.closeReporter()
+	for _, what := range awaited.Rerun {
+		asking, saving[0] = append(asking, "--rerun", what), append(saving[0], "--rerun", what)
+	}
 	c.say("\nApproval is needed for %s. To give it at a prompt:\n  %s", strings.Join(awaited.Nodes, ", "), proc.ShellLine(asking...))
 	if len(saving) > 0 {
 		c.say("Or save a plan, have it reviewed, and apply that:")

@@ -17,11 +17,13 @@ func (c *console) prepare(ctx context.Context, path string, options run.Options)
 	}
 	// The edit that is to be undone may have broken today's nodes.
 	today, err := graph.Load(path, graph.Options{Tags: c.tags})
-	if err != nil {
+	if err != nil && today == nil {
 		if today, err = graph.LoadState(path, graph.Options{Tags: c.tags}); err != nil {
 			return config, nil, fmt.Errorf("--revision needs today's `name` and `state`, to find the history:\n%w", err)
 		}
 		c.say("warning: today's nodes have errors, so only state says which are protected or need approval, and none is paused")
+	} else if err != nil {
+		c.say("warning: some of today's nodes have errors, so only state says whether those are protected or need approval, and none of them is paused")
 	}
 	restored, err := run.Restore(ctx, today, options.Revision)
 	if err != nil {

@@ -139,7 +139,7 @@ ENV is a CUE file or a package directory, and defaults to env.cue.`,
 	root.AddCommand(
 		newUpCommand(a), newPlanCommand(a), newDownCommand(a), newExecCommand(a),
 		newValidateCommand(a), newStatusCommand(a), newOutputCommand(a), newInputsCommand(a),
-		newHistoryCommand(a), newWhyCommand(a),
+		newHistoryCommand(a), newWhyCommand(a), newWorkerCommand(a),
 		newGraphCommand(a), newStateCommand(a), newInitCommand(a), newVersionCommand(a),
 	)
 	addCompletionExamples(root)

@@ -11,8 +11,8 @@ import (
 
 type stateForgetCommand struct {
 	*app
-	yes, deposed bool
-	options      run.Options
+	yes, deposed, job bool
+	options           run.Options
 }
 
 func newStateForgetCommand(a *app) *cobra.Command {
@@ -30,6 +30,7 @@ one. A protected node is refused.`,
 	}, c.run)
 	cmd.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	cmd.Flags().BoolVar(&c.deposed, "retired", false, "forget the old object of a replaced node")
+	cmd.Flags().BoolVar(&c.job, "job", false, "keep the node, and forget only the runner's Job that may be at work on it")
 	registerLockTimeout(cmd, &c.options.LockTimeout)
 	return cmd
 }
@@ -41,6 +42,11 @@ func (c *stateForgetCommand) run(ctx context.Context, node, path string) error {
 	}
 	user := c.newConsole()
 	defer user.close()
+	if c.job {
+		return run.ForgetJob(ctx, user.config(env, c.options), node, c.deposed, func() error {
+			return c.confirmIfAttended(ctx, c.yes, "Forget the Job of "+node+"?")
+		})
+	}
 	return run.Forget(ctx, user.config(env, c.options), node, c.deposed, func() error {
 		return c.confirmIfAttended(ctx, c.yes, "Forget "+node+"?")
 	})

@@ -25,17 +25,22 @@ func newVersionCommand(a *app) *cobra.Command {
 	}
 }
 
+// release is the version alone, which is the same on every platform.
+func release() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		return cmp.Or(version, info.Main.Version, "devel")
+	}
+	return cmp.Or(version, "devel")
+}
+
 func buildVersion() string {
-	module, commit := "", ""
+	commit := ""
 	if info, ok := debug.ReadBuildInfo(); ok {
-		if info.Main.Version != "(devel)" {
-			module = info.Main.Version
-		}
 		for _, setting := range info.Settings {
 			if setting.Key == "vcs.revision" {
 				commit = fmt.Sprintf("commit %.12s, ", setting.Value)
 			}
 		}
 	}
-	return fmt.Sprintf("%s (%s%s, %s/%s)", cmp.Or(version, module, "devel"), commit, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return fmt.Sprintf("%s (%s%s, %s/%s)", release(), commit, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

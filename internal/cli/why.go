@@ -49,7 +49,7 @@ func (c *whyCommand) run(ctx context.Context, subject, path string) error {
 	if unreadable != nil {
 		unreadable = errors.Join(errors.New("the answer may be wrong, since part of the history is missing:"), unreadable)
 	}
-	node, field, err := splitSubject(subject, recorded, runs)
+	node, field, err := splitSubject(strings.ReplaceAll(subject, `"`, ""), recorded, runs)
 	if err != nil {
 		return errors.Join(err, unreadable)
 	}
@@ -59,6 +59,11 @@ func (c *whyCommand) run(ctx context.Context, subject, path string) error {
 		id = record.ID
 	}
 	causes := history.Why(runs, node, id, field)
+	for _, cause := range causes {
+		if record != nil {
+			cause.Check(record)
+		}
+	}
 	if len(causes) == 0 && field != "" {
 		if err := checkField(record, node, field); err != nil {
 			return errors.Join(err, unreadable)

@@ -82,10 +82,23 @@ func (e Executor) destroy(ctx context.Context, record state.Record, call runner.
 	return err
 }
 
-// host lets a driver report progress, and save its memo into record.
+// Host lets a runner save a memo, or a Job, into record.
+func (e Executor) Host(ctx context.Context, record *state.Record) runner.Host {
+	return runner.Host{
+		Save: func(memo json.RawMessage) error {
+			record.Memo = memo
+			return e.State.Put(ctx, *record)
+		},
+		Track: func(job *state.Job) error {
+			record.Job = job
+			return e.State.Put(ctx, *record)
+		},
+	}
+}
+
+// host is Host through which a driver can report too.
 func (e Executor) host(ctx context.Context, record *state.Record, events event.Subject) runner.Host {
-	return runner.Host{Progress: events.Progress, Warn: events.Warn, Save: func(memo json.RawMessage) error {
-		record.Memo = memo
-		return e.State.Put(ctx, *record)
-	}}
+	host := e.Host(ctx, record)
+	host.Progress, host.Warn = events.Progress, events.Warn
+	return host
 }

@@ -137,7 +137,7 @@ func (w *writing) intend(ctx context.Context) error {
 	record.Name, record.Deposed, record.Successor, record.Outlasts = step.Node, false, "", nil
 	record.Inputs, record.Digest, record.Origins, record.Commands = call.Inputs, w.Digest, w.Origins, 0
 	record.Protect, record.OnDelete, record.Timeout = step.Protect, step.OnDelete, w.Node.Timeout.String()
-	record.Approval = step.Approval
+	record.Approval, record.Job = step.Approval, nil // The plan has told of a Job that was lost.
 	// Until the node is healthy it may still use, and own, what it did before.
 	record.Needs, record.Claims = data.Union(record.Needs, w.Needs), data.Union(record.Claims, planned.Claims)
 	// A node stays in its cluster even when the file stops saying who made it.
@@ -184,7 +184,7 @@ func (w *writing) observe(ctx context.Context) (checks nodes.Values, err error) 
 		}
 	}
 	result, err := w.Publish(outputs)
-	w.record.Provided, w.record.Derived = outputs, result.Derived
+	w.record.Provided, w.record.Derived, w.record.NoOutputs = outputs, result.Derived, len(outputs.Data) == 0
 	if w.record.Phase != state.Healthy {
 		w.record.Phase = state.Applied
 	}

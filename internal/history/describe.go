@@ -26,6 +26,8 @@ type describer struct {
 	rows []row
 	// ids has each node's record ID by its name.
 	ids map[string]string
+	// foretells gives each node the inputs that it is planned to get, which is all that a killed run leaves.
+	foretells bool
 }
 
 func newDescriber(config Config, rows []row) describer {
@@ -88,6 +90,10 @@ func (d describer) node(r row) *Node {
 	if declared := d.Env.Node(step.Node); declared != nil && !step.Removes() {
 		n.At = d.position(declared.Pos)
 		before, after := d.Session.State().Records[cmp.Or(step.Replaces, step.Record)], d.Record(step.Record)
+		if d.foretells && before != nil && n.Action != nodes.None {
+			after = new(*before)
+			after.Inputs = d.Planned(step.Node)
+		}
 		if after != nil && after != before {
 			n.Values = d.values(declared, cmp.Or(before, &state.Record{}), after, r.provenance)
 		}
@@ -115,7 +121,7 @@ func withoutLarge(changes []nodes.Change) []nodes.Change {
 // values lists the inputs that differ, and then the outputs, those in use first.
 func (d describer) values(node *graph.Node, before, after *state.Record, provenance map[string]string) []Value {
 	var inputs, used, others []Value
-	eachChange(before.Inputs, after.Inputs, func(field nodes.Path, change nodes.Change) {
+	eachChange(plan.WithoutRunner(before.Inputs), plan.WithoutRunner(after.Inputs), func(field nodes.Path, change nodes.Change) {
 		v := d.value(field, change)
 		v.Sources = d.sources(node, field)
 		if before.ID != "" && len(inputs) < mostChanges {
@@ -145,7 +151,7 @@ func eachChange(from, to nodes.Values, visit func(nodes.Path, nodes.Change)) {
 	}
 	data.EachDiff(from, to, func(path nodes.Path, change nodes.Change) {
 		volatile := slices.ContainsFunc(to.Volatile, path.Overlaps)
-		if !(nodes.Path{plan.ClusterField}).Covers(path) && (!volatile || change.Secret) {
+		if !change.Unknown && !(nodes.Path{plan.ClusterField}).Covers(path) && (!volatile || change.Secret) {
 			visit(path, change)
 		}
 	})

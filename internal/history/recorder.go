@@ -12,6 +12,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/redact"
 	"github.com/orchestrate/orchestrate/internal/state"
+	"github.com/orchestrate/orchestrate/nodes"
 )
 
 // Config is what a Recorder works with.
@@ -23,7 +24,9 @@ type Config struct {
 	// Note tells the user something.
 	Note func(text string)
 	// Record returns a record as it is now, or nil.
-	Record  func(id string) *state.Record
+	Record func(id string) *state.Record
+	// Planned returns a node's inputs as far as the preview knew them. It may be nil.
+	Planned func(node string) nodes.Values
 	Command string
 	// Snapshot is nil for a command that works from state.
 	Snapshot *Snapshot
@@ -155,6 +158,7 @@ func (r *Recorder) store(ctx context.Context, result Result) error {
 		return err
 	}
 	d := newDescriber(r.Config, r.ledger.rows())
+	d.foretells = result == Unfinished && r.Planned != nil
 	e := &r.entry
 	e.Result, e.Subject, e.Tags = result, r.Masker.Mask(e.Subject), d.tags()
 	e.Nodes, e.IDs = d.nodes(), d.unusualIDs()

@@ -36,7 +36,6 @@ type Run struct {
 	// Command is "up", "down" or "state forget".
 	Command string   `json:"command"`
 	Tags    []string `json:"tags,omitempty"`
-	Result  Result   `json:"result"`
 	Nodes   []*Node  `json:"nodes"`
 }
 
@@ -45,6 +44,7 @@ type Stamp struct {
 	Revision int       `json:"revision"`
 	Time     time.Time `json:"time"`
 	User     string    `json:"user"`
+	Result   Result    `json:"result"`
 	Checkout
 	// Restores is the revision that --revision named.
 	Restores int `json:"restores,omitempty"`

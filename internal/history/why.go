@@ -7,6 +7,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/event"
 	"github.com/orchestrate/orchestrate/internal/plan"
+	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -27,7 +28,7 @@ type Cause struct {
 	Secret bool     `json:"secret,omitempty"`
 	Large  bool     `json:"large,omitempty"`
 	Stamp
-	// Edit is the file and line of an edit. Since is the commit of the run before, if
+	// Edit is the file and line of an edit. Since is the commit of the node's write before, if
 	// that is another one, and the edit then lies between the two.
 	Edit  string `json:"edit,omitempty"`
 	Since string `json:"since,omitempty"`
@@ -36,6 +37,22 @@ type Cause struct {
 	Causes  []*Cause `json:"causes,omitempty"`
 	// Repeated is set if the causes are given elsewhere in the same answer.
 	Repeated bool `json:"repeated,omitempty"`
+	// Outdated is set if state has another value than To.
+	Outdated bool `json:"outdated,omitempty"`
+
+	path nodes.Path
+}
+
+// Check sets Outdated, given the node's record.
+func (c *Cause) Check(record *state.Record) {
+	if len(c.path) == 0 || c.Secret || c.Large {
+		return
+	}
+	now, _ := record.Inputs.Get(c.path...)
+	if isOutput(c.path) {
+		now, _ = record.Outputs().Get(c.path[1:]...)
+	}
+	c.Outdated = !data.Equal(now, c.To)
 }
 
 // Why returns the last changes of a node, or of what field names in it, or none if the runs
@@ -154,7 +171,7 @@ func partOf(v *Value, below nodes.Path) (Value, bool) {
 // explainValue gives the causes of a value, which shown is or is a part of.
 func (t *tracer) explainValue(a appearance, v *Value, shown Value) *Cause {
 	c := &Cause{
-		Node: a.Name, Field: shown.Field.String(), Op: shown.Op, From: shown.From, To: shown.To,
+		Node: a.Name, Field: shown.Field.String(), path: shown.Field, Op: shown.Op, From: shown.From, To: shown.To,
 		Secret: v.Secret, Large: v.Large, Stamp: t.runs[a.index].Stamp, Repeated: t.explained[v],
 	}
 	t.explained[v] = true
@@ -207,13 +224,7 @@ func (t *tracer) addWrite(c *Cause, a appearance) {
 
 // addSources gives the upstream changes that an input has taken up since the node's last write.
 func (t *tracer) addSources(c *Cause, a appearance, v *Value) {
-	since := -1
-	for _, earlier := range t.appearances(Source{Node: a.Name, ID: a.ID}, a.index-1) {
-		if len(earlier.Values) > 0 {
-			since = earlier.index
-			break
-		}
-	}
+	since := t.writeBefore(a)
 	var unchanged []string
 	for _, source := range v.Sources {
 		lives := slices.DeleteFunc(t.appearances(source, a.index), func(life appearance) bool { return life.index <= since })
@@ -237,16 +248,28 @@ func (t *tracer) addSources(c *Cause, a appearance, v *Value) {
 	c.Because = append(c.Because, t.changedTags(a)...)
 }
 
+// writeBefore returns the index of the last earlier run that changed the node, or -1.
+func (t *tracer) writeBefore(a appearance) int {
+	for _, earlier := range t.appearances(Source{Node: a.Name, ID: a.ID}, a.index-1) {
+		if earlier.Result != "" && earlier.changed() {
+			return earlier.index
+		}
+	}
+	return -1
+}
+
 func (t *tracer) addEdit(c *Cause, a appearance, at string) {
-	if c.Edit = at; a.index > 0 && c.Commit != "" && c.Restores == 0 && t.runs[a.index-1].Commit != c.Commit {
-		c.Since = t.runs[a.index-1].Commit
+	since := t.writeBefore(a)
+	if c.Edit = at; since >= 0 && c.Commit != "" && c.Restores == 0 && t.runs[since].Commit != c.Commit {
+		c.Since = t.runs[since].Commit
 	}
 }
 
-// changedTags names the -t flags that the run before did not have.
+// changedTags names the -t flags that the node's write before did not have.
 func (t *tracer) changedTags(a appearance) (lines []string) {
+	since := t.writeBefore(a)
 	for _, tag := range t.runs[a.index].Tags {
-		if a.index > 0 && !slices.Contains(t.runs[a.index-1].Tags, tag) {
+		if since >= 0 && !slices.Contains(t.runs[since].Tags, tag) {
 			lines = append(lines, "this run had the new tag -t "+tag)
 		}
 	}

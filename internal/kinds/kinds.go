@@ -3,6 +3,7 @@ package kinds
 
 import (
 	"github.com/orchestrate/orchestrate/internal/checks"
+	"github.com/orchestrate/orchestrate/internal/job"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/runner"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -24,6 +25,7 @@ func New() runner.Kinds {
 	return runner.Kinds{
 		Check:          checker.Check,
 		ValidateChecks: checker.Vet,
+		ValidateRunner: job.Validate,
 		Drivers: map[string]nodes.Driver{
 			"command":         command.New(),
 			"export":          exports.New(),

@@ -44,7 +44,17 @@ type renewingTransport struct {
 // A login is a transport with one set of credentials.
 type login struct {
 	transport http.RoundTripper
+	config    *rest.Config
 	expires   time.Time
+}
+
+// Login returns the present credentials, for a client that makes its own connection.
+func (c *Cluster) Login(ctx context.Context) (*rest.Config, error) {
+	current, err := c.transport.login(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return rest.CopyConfig(current.config), nil
 }
 
 func (t *renewingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -119,6 +129,7 @@ func (t *renewingTransport) newLogin(ctx context.Context) (*login, error) {
 		}
 	}
 	config.Dial = (&net.Dialer{Timeout: dialTimeout, KeepAlive: 30 * time.Second}).DialContext
+	fresh.config = config
 	fresh.transport, err = rest.TransportFor(config)
 	return &fresh, err
 }

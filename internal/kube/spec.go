@@ -45,11 +45,15 @@ type spec struct {
 
 // Validate checks a node's cluster offline. It accepts one that is not known
 // yet, and reads no kubeconfig, which an upstream node may still have to write.
-func Validate(req *nodes.Request) error {
-	if err := RefuseSecretArguments(req.Inputs, nodes.Path{Field}); err != nil || !req.Inputs.IsKnown(Field) {
+func Validate(req *nodes.Request) error { return ValidateAt(req.Inputs, nodes.Path{Field}) }
+
+// ValidateAt is Validate for the value of #Cluster at a path.
+func ValidateAt(inputs nodes.Values, at nodes.Path) error {
+	if err := RefuseSecretArguments(inputs, at); err != nil || !inputs.IsKnown(at...) {
 		return err
 	}
-	_, err := parseSpec(req.Inputs.Data[Field], nodes.Path{Field})
+	value, _ := inputs.Get(at...)
+	_, err := parseSpec(value, at)
 	return err
 }
 

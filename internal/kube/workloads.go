@@ -55,6 +55,15 @@ func (c *Cluster) ExplainLabelled(ctx context.Context, namespace, selector strin
 	return append(reasons, c.explainPods(ctx, namespace, selector)...)
 }
 
+// ExplainJob is ExplainWorkload for a Job, given its name.
+func (c *Cluster) ExplainJob(ctx context.Context, namespace, name string) []Reason {
+	job, err := c.Dynamic.Resource(batchv1.SchemeGroupVersion.WithResource("jobs")).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil
+	}
+	return c.ExplainWorkload(ctx, job)
+}
+
 // explainUnmade reports a workload whose latest attempt to make a pod has failed.
 func (c *Cluster) explainUnmade(ctx context.Context, live *unstructured.Unstructured) []Reason {
 	byDeployment := live.GetKind() == "Deployment"

@@ -84,3 +84,11 @@ func WriteAndClose(file *os.File, content []byte) error {
 	}
 	return errors.Join(err, file.Close())
 }
+
+// ResolveIn is Resolve for a copy of some files, in which absolute names start at root.
+func ResolveIn(root, dir, name string) string {
+	if filepath.IsAbs(name) {
+		return filepath.Join(root, name)
+	}
+	return Resolve(dir, name)
+}

@@ -26,8 +26,8 @@ type Route struct {
 	stale error
 }
 
-// Route returns the way to a node from its record. Only credentials are taken from
-// the file: everything else is as the last `up` left it.
+// Route returns the way to a node from its record. Only credentials and the runner are taken
+// from the file: everything else is as the last `up` left it.
 func (c *Credentials) Route(ctx context.Context, record *state.Record) Route {
 	return c.route(ctx, record, []string{record.ID})
 }
@@ -47,6 +47,10 @@ func (c *Credentials) route(ctx context.Context, record *state.Record, waiting [
 			call.Inputs.Data = data.With(call.Inputs.Data, mark, value)
 		}
 	}
+	// The recorded image is of an earlier release, and the recorded cluster may be gone.
+	if declared.Data != nil && declared.IsKnown(plan.RunnerField) {
+		call.Inputs = withField(plan.WithoutRunner(call.Inputs), declared, plan.RunnerField)
+	}
 	if _, lives := call.Inputs.Get(plan.ClusterField); !lives {
 		route.calls = []runner.Call{call}
 		return route
@@ -59,20 +63,24 @@ func (c *Credentials) route(ctx context.Context, record *state.Record, waiting [
 		if !slices.ContainsFunc(editions[:i], func(tried nodes.Values) bool {
 			return data.Equal(tried.Data[plan.ClusterField], edition.Data[plan.ClusterField])
 		}) {
-			call.Inputs = withCluster(call.Inputs, edition)
+			call.Inputs = withField(call.Inputs, edition, plan.ClusterField)
 			route.calls = append(route.calls, call)
 		}
 	}
 	return route
 }
 
-// withCluster returns inputs with the cluster of other inputs, and its secret marks.
-func withCluster(inputs, other nodes.Values) nodes.Values {
-	cluster := nodes.Path{plan.ClusterField}
-	inputs.Data = data.With(inputs.Data, cluster, other.Data[plan.ClusterField])
-	inputs.Secret = slices.DeleteFunc(slices.Clone(inputs.Secret), cluster.Covers)
+// withField returns inputs with a field of other inputs, if they have it, and its secret marks.
+func withField(inputs, other nodes.Values, name string) nodes.Values {
+	value, has := other.Data[name]
+	if !has {
+		return inputs
+	}
+	field := nodes.Path{name}
+	inputs.Data = data.With(inputs.Data, field, value)
+	inputs.Secret = slices.DeleteFunc(slices.Clone(inputs.Secret), field.Covers)
 	for _, mark := range other.Secret {
-		if cluster.Covers(mark) {
+		if field.Covers(mark) {
 			inputs.Secret = append(inputs.Secret, mark)
 		}
 	}
@@ -99,13 +107,15 @@ func untraced(record *state.Record) error {
 
 // declared evaluates the node that a record stands for, with fresh credentials
 // from its upstream, so that what the file derives from them is fresh too. It
-// returns nothing for a record that has no credentials, or no node.
+// returns nothing for a record that has neither credentials nor a runner, or no node.
 func (c *Credentials) declared(ctx context.Context, record *state.Record, waiting []string) (nodes.Values, error) {
 	node := c.Records.Declared(record.ID)
 	if node == nil {
 		return nodes.Values{}, untraced(record)
 	}
-	if _, lives := record.Inputs.Get(plan.ClusterField); node.Kind != record.Kind || !lives && len(record.Inputs.Secret) == 0 {
+	_, lives := record.Inputs.Get(plan.ClusterField)
+	_, ran := record.Inputs.Get(plan.RunnerField)
+	if node.Kind != record.Kind || !lives && !ran && len(record.Inputs.Secret) == 0 {
 		return nodes.Values{}, nil
 	}
 	if len(record.Inputs.Secret) > 0 {
@@ -113,7 +123,7 @@ func (c *Credentials) declared(ctx context.Context, record *state.Record, waitin
 	}
 	fresh := map[string]nodes.Values{}
 	var stale []error
-	for _, upstream := range c.issuers(node, slices.Concat(record.Inputs.Secret, []nodes.Path{{plan.ClusterField}})) {
+	for _, upstream := range c.issuers(node, slices.Concat(record.Inputs.Secret, []nodes.Path{{plan.ClusterField}, {plan.RunnerField}})) {
 		seen := c.observe(ctx, upstream, waiting)
 		fresh[upstream.ID], stale = seen.Outputs, append(stale, seen.staleIn(upstream))
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,6 +39,22 @@ func (t trail) after(hop string) trail {
 		hops = append(hops[:longestTrail-1], "…")
 	}
 	return trail{hops, t.root}
+}
+
+// bareHop matches a step of a trail, which names only nodes and fields.
+var bareHop = regexp.MustCompile(`^(\S+: )?\S+$`)
+
+// WithoutValues ends each cause at the node or the field in which it began.
+func WithoutValues(because []string) (short []string) {
+	for _, line := range because {
+		parts := strings.Split(line, " ← ")
+		if i := slices.IndexFunc(parts, func(part string) bool { return !bareHop.MatchString(part) }); i >= 0 {
+			name, _, _ := strings.Cut(parts[i], " ")
+			parts = append(parts[:i], name+" changed")
+		}
+		short = append(short, strings.Join(parts, " ← "))
+	}
+	return short
 }
 
 // causes traces each change back to the edit behind it. It is given the nodes
@@ -131,7 +148,7 @@ func (c *causes) explainInputs(f *Finding, step Step) (because, edits []string) 
 	}
 	data.EachDiff(from, f.Inputs, func(path nodes.Path, change nodes.Change) {
 		connection := nodes.Path{ClusterField}.Covers(path)
-		if !change.Unknown && (recorded == nil || connection && step.Replaces == "") {
+		if !change.Unknown && (recorded == nil || connection && step.Replaces == "" || nodes.Path{RunnerField}.Covers(path)) {
 			return
 		}
 		traced, sources := false, []string(nil)

@@ -84,7 +84,7 @@ func SharedClaim(owner, claim string) error {
 // kind cannot always name the objects that it makes, so claims would miss this.
 func (r *Records) RefuseRename(node *graph.Node, inputs nodes.Values) error {
 	for _, orphan := range r.formerSelves(node) {
-		if data.Equal(orphan.Inputs.Data, inputs.Data) {
+		if data.Equal(WithoutRunner(orphan.Inputs).Data, WithoutRunner(inputs).Data) {
 			return leftoverInTheWay(orphan, "has the same inputs")
 		}
 	}

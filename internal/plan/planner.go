@@ -8,6 +8,7 @@ import (
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/problem"
 	"github.com/orchestrate/orchestrate/internal/redact"
+	"github.com/orchestrate/orchestrate/internal/state"
 )
 
 // Options are the user's choices that bear on a plan.
@@ -71,6 +72,13 @@ func ForDown(records *Records, options Options, masker *redact.Masker) (*Planner
 // Nodes returns the selected nodes of the file, upstream first.
 func (p *Planner) Nodes() []*graph.Node {
 	return slices.DeleteFunc(slices.Clone(p.env.Nodes), func(node *graph.Node) bool { return !p.selected[node.Name] })
+}
+
+// Concerned returns the records that an `up` may write or remove.
+func (p *Planner) Concerned() []*state.Record {
+	return slices.DeleteFunc(slices.Clone(p.all), func(record *state.Record) bool {
+		return !p.selected[p.nameOf(record)] || p.Held(p.nameOf(record)) != ""
+	})
 }
 
 func (p *Planner) newPlan() *Plan {

@@ -37,10 +37,13 @@ func Match(env *graph.Env, from *state.State) (*Records, error) {
 		present: map[string]*state.Record{}, owner: map[string]*graph.Node{},
 		dependents: map[string][]string{}, forgotten: map[string]string{},
 	}
-	byName := map[string]*state.Record{}
+	byName, byLaterName := map[string]*state.Record{}, map[string]*state.Record{}
 	for _, record := range r.all {
 		if !record.Deposed {
 			byName[record.Name] = record
+		}
+		if !record.Deposed && record.LaterName != "" && !isClaimed(env, record.Name) {
+			byLaterName[record.LaterName] = record
 		}
 		for _, id := range data.Union(record.Needs, record.Hosts) {
 			r.dependents[id] = append(r.dependents[id], record.ID)
@@ -58,7 +61,7 @@ func Match(env *graph.Env, from *state.State) (*Records, error) {
 			}
 			record = cmp.Or(record, byName[node.MovedFrom])
 		}
-		if record != nil {
+		if record = cmp.Or(record, byLaterName[node.Name], byLaterName[node.MovedFrom]); record != nil && r.owner[record.ID] == nil {
 			r.present[node.Name], r.owner[record.ID] = record, node
 		}
 	}
@@ -77,6 +80,10 @@ func Match(env *graph.Env, from *state.State) (*Records, error) {
 		}
 	}
 	return r, problems.Err()
+}
+
+func isClaimed(env *graph.Env, name string) bool {
+	return slices.ContainsFunc(env.Nodes, func(node *graph.Node) bool { return node.Name == name || node.MovedFrom == name })
 }
 
 // ownerOfDeposed follows successors to a node, which holds through renames. It
@@ -187,14 +194,18 @@ func (r *Records) Settings(plan *Plan) []state.Record {
 	var changed []state.Record
 	for _, old := range r.all {
 		record := *old
-		record.Name = r.nameOf(old)
+		if record.Name = r.nameOf(old); plan.Revision > 0 && record.Name != old.Name {
+			record.LaterName = cmp.Or(old.LaterName, old.Name)
+		} else if plan.Revision == 0 && r.Declared(old.ID) != nil {
+			record.LaterName = ""
+		}
 		if r.Declared(old.ID) == nil {
 			// Its dependents drop their edges one by one, over several runs if some fail.
 			record.Outlasts = r.outlasts(old)
 		} else if step, found := writes[old.ID]; found {
 			record.Protect, record.OnDelete, record.Approval = step.Protect, step.OnDelete, step.Approval
 		}
-		if record.Name != old.Name || record.Protect != old.Protect || record.OnDelete != old.OnDelete ||
+		if record.Name != old.Name || record.LaterName != old.LaterName || record.Protect != old.Protect || record.OnDelete != old.OnDelete ||
 			record.Approval != old.Approval || !slices.Equal(record.Outlasts, old.Outlasts) {
 			changed = append(changed, record)
 		}

@@ -131,12 +131,12 @@ func compareSettings(step *Step, recorded *state.Record) {
 	step.Settings = recorded.Protect != step.Protect || recorded.OnDelete != step.OnDelete || recorded.Approval != step.Approval
 }
 
-// inputChanges compares inputs. Of a cluster it shows only what is unknown: its
-// address and credentials are never a change.
+// inputChanges compares inputs. Of a cluster or a runner it shows only what is
+// unknown: their addresses and credentials are never a change.
 func inputChanges(from, to nodes.Values) []nodes.Change {
 	var changes []nodes.Change
 	data.EachDiff(from, to, func(path nodes.Path, change nodes.Change) {
-		if (nodes.Path{ClusterField}).Covers(path) {
+		if (nodes.Path{ClusterField}).Covers(path) || (nodes.Path{RunnerField}).Covers(path) {
 			if !change.Unknown {
 				return
 			}

@@ -24,7 +24,7 @@ func Locate(env *graph.Env, node string, err error) error {
 		return nil
 	}
 	var located []error
-	for _, one := range split(err) {
+	for _, one := range Split(err) {
 		refusal, refused := errors.AsType[*nodes.Refusal](one)
 		switch _, placed := errors.AsType[*graph.Error](one); {
 		case placed:
@@ -40,15 +40,15 @@ func Locate(env *graph.Env, node string, err error) error {
 	return errors.Join(located...)
 }
 
-// split undoes errors.Join, but leaves a message that wraps several errors whole.
-func split(err error) []error {
+// Split undoes errors.Join, but leaves a message that wraps several errors whole.
+func Split(err error) []error {
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok || errors.Join(joined.Unwrap()...).Error() != err.Error() {
 		return []error{err}
 	}
 	var all []error
 	for _, one := range joined.Unwrap() {
-		all = append(all, split(one)...)
+		all = append(all, Split(one)...)
 	}
 	return all
 }
@@ -72,7 +72,7 @@ func InFileOrder(errs ...error) error {
 		}
 		return graph.Position{}
 	}
-	errs = split(joined)
+	errs = Split(joined)
 	slices.SortStableFunc(errs, func(a, b error) int {
 		p, q := position(a), position(b)
 		return cmp.Or(cmp.Compare(p.File, q.File), cmp.Compare(p.Line, q.Line), cmp.Compare(p.Column, q.Column),

@@ -147,7 +147,12 @@ func (m *Masker) Learn(outputs nodes.Values) nodes.Values {
 	m.AddOutputs(outputs)
 	outputs.Secret = slices.Clone(outputs.Secret)
 	data.Leaves(nil, outputs.Data, func(path nodes.Path, leaf any) {
-		if text, ok := leaf.(string); ok && m.Contains(text) && !outputs.IsSecret(path...) {
+		text, _ := leaf.(string)
+		// A shorter number, such as a port, is likely to be equal by chance.
+		if number, ok := leaf.(json.Number); ok && len(number) > len("65535") {
+			text = number.String()
+		}
+		if text != "" && m.Contains(text) && !outputs.IsSecret(path...) {
 			outputs.Secret = append(outputs.Secret, path)
 		}
 	})

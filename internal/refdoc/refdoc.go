@@ -26,6 +26,7 @@ func topics() []topic {
 		{"#Node", "node.md", "Every node", "node"},
 		{"#Cluster", "cluster.md", "Clusters", "cluster"},
 		{"#Check", "check.md", "Checks", "check"},
+		{"#Runner", "runner.md", "Runners", "runner"},
 		{"#Ignore", "ignore.md", "Ignored fields", "rule"},
 	}
 }

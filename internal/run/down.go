@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/orchestrate/orchestrate/internal/history"
 	"github.com/orchestrate/orchestrate/internal/plan"
 )
 
@@ -32,6 +33,9 @@ func PlanDown(ctx context.Context, config Config) (report *plan.Report, err erro
 // depends on them, or everything.
 func Down(ctx context.Context, config Config) error {
 	return config.with(ctx, purpose{lock: "orchestrate down", fromState: true}, func(p *parts) error {
+		if err := p.attach(ctx, p.concernedByDown); err != nil {
+			return err
+		}
 		planner, planned, err := p.previewDown(ctx)
 		if err != nil {
 			return err
@@ -44,7 +48,7 @@ func Down(ctx context.Context, config Config) error {
 			return err
 		}
 		r := remover{parts: p, planner: planner, approval: planner.Approve(planned, !p.Yes), tally: &tally{}}
-		return p.recorded(ctx, "down", planned, nil, func() error {
+		return p.recorded(ctx, history.Config{Command: "down"}, planned, func() error {
 			return r.tally.outcome(ctx, r.removeAll(ctx, planned.Steps, func(plan.Step) string { return "" }))
 		})
 	})

@@ -24,11 +24,14 @@ func Exec(ctx context.Context, config Config, name string, deposed bool, command
 				return err
 			}
 		}
+		if record != nil && hasLiveJob(record) {
+			p.User.Note(fmt.Sprintf("warning: %s: Job %s/%s may still be at work on it", name, record.Job.Namespace, record.Job.Name))
+		}
 		started := false
 		enter := func(call runner.Call) error {
 			host := runner.Host{Warn: func(text string) { p.User.Note(fmt.Sprintf("warning: %s: %s", name, text)) }}
 			host.Progress = func(step string) { p.User.Planning(name, step, false) }
-			return p.local.Exec(ctx, call, host, func(shell nodes.Shell) error {
+			return p.jobs.Exec(ctx, call, host, func(shell nodes.Shell) error {
 				p.User.Planning(name, "", true)
 				if err := p.distrust(ctx, record); err != nil {
 					return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/event"
+	"github.com/orchestrate/orchestrate/internal/history"
 	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/state"
 )
@@ -35,7 +36,7 @@ func Forget(ctx context.Context, config Config, node string, deposed bool, confi
 		planned := &plan.Plan{Prune: true, Steps: []plan.Step{{
 			Op: plan.Forget, Record: record.ID, Node: record.Name, Kind: record.Kind, Removal: plan.Removal{Deposed: deposed},
 		}}}
-		if err := p.recorded(ctx, "state forget", planned, nil, func() error { return p.forget(ctx, record, dependents) }); err != nil {
+		if err := p.recorded(ctx, history.Config{Command: "state forget"}, planned, func() error { return p.forget(ctx, record, dependents) }); err != nil {
 			return err
 		}
 		p.User.Note(fmt.Sprintf("Forgot %s. Nothing was destroyed, and `down` will leave what it made.", node))

@@ -34,6 +34,7 @@ func (v *preview) previewHeld(ctx context.Context, q *inquiry, held plan.Held) *
 	if !v.hasDependents(q.node) {
 		return a
 	}
+	a.Warnings = append(a.Warnings, v.unregistered(q.node)...)
 	unhealthy := unusable(q.record, q.node)
 	if unhealthy == nil {
 		if a.Plan.Outputs = q.record.Provided; !v.TrustState {
@@ -48,7 +49,7 @@ func (v *preview) previewHeld(ctx context.Context, q *inquiry, held plan.Held) *
 }
 
 func unappliedEdits(record *state.Record, a *answer) (edited []string) {
-	data.EachDiff(record.Inputs, a.Inputs, func(path nodes.Path, change nodes.Change) {
+	data.EachDiff(plan.WithoutRunner(record.Inputs), plan.WithoutRunner(a.Inputs), func(path nodes.Path, change nodes.Change) {
 		if !change.Unknown && !(nodes.Path{plan.ClusterField}).Covers(path) && !slices.ContainsFunc(a.Inputs.Volatile, path.Overlaps) {
 			edited = append(edited, change.Path)
 		}

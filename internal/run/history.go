@@ -18,15 +18,14 @@ func (p *parts) takeSnapshot() *history.Snapshot {
 	return history.TakeSnapshot(p.Env, p.values.CacheDir, p.values.Files)
 }
 
-// recorded does the work of a command, with its plan, and enters that in the history.
-func (p *parts) recorded(ctx context.Context, command string, planned *plan.Plan, files *history.Snapshot, work func() error) error {
+// recorded does the work of a command, with its plan, and enters that in the history. config
+// has what is particular to the command.
+func (p *parts) recorded(ctx context.Context, config history.Config, planned *plan.Plan, work func() error) error {
 	if !p.keepsHistory() {
 		return work()
 	}
-	config := history.Config{
-		Env: p.Env, Store: p.store, Session: p.session, Masker: p.Masker, Note: p.User.Note,
-		Record: p.executor.State.Get, Command: command, Snapshot: files,
-	}
+	config.Env, config.Store, config.Session, config.Masker = p.Env, p.store, p.session, p.Masker
+	config.Note, config.Record = p.User.Note, p.executor.State.Get
 	if p.Restored != nil {
 		config.Restores = p.Restored.files.Run
 	}

@@ -31,6 +31,9 @@ type inquiry struct {
 	host     runner.Host
 	// precedes is set for a hook whose subject is about to change.
 	precedes bool
+	// proceeds is Call.Proceeds, and declaration is for these inputs.
+	proceeds    bool
+	declaration nodes.Declaration
 }
 
 // rerun is what is to be done again in the node.
@@ -76,6 +79,7 @@ func (q *inquiry) ask(ctx context.Context) (*answer, error) {
 	if err != nil {
 		return nil, err
 	}
+	q.declaration = declaration
 	a := q.unanswered()
 	a.Digest, a.Warnings = declaration.Digest, declaration.Warnings
 	a.origins = q.credentials.Origins(q.node, q.inputs, q.progress.upstream)
@@ -125,7 +129,8 @@ func (q *inquiry) trusts(digest string) bool {
 	record := q.record
 	if !q.TrustState || record == nil || record.Phase != state.Healthy || record.Kind != q.node.Kind ||
 		record.Commands > 0 || len(q.rerun()) > 0 ||
-		record.Name != q.node.Name || record.Digest != digest || !data.Equal(record.Inputs.Data, q.inputs.Data) ||
+		record.Name != q.node.Name || record.Digest != digest ||
+		!data.Equal(plan.WithoutRunner(record.Inputs).Data, plan.WithoutRunner(q.inputs).Data) ||
 		slices.Contains(q.progress.rewritten(q.node, record), plan.ClusterField) {
 		return false
 	}
@@ -155,6 +160,7 @@ func (q *inquiry) call(id string, prior *state.Record) runner.Call {
 		Kind: q.node.Kind, ID: id, Node: q.node.Name, Inputs: q.inputs, Prior: prior,
 		Wanted: q.node.Wanted, Optional: q.node.Optional, Rewritten: q.progress.rewritten(q.node, prior),
 		Preview: q.shown, OnDelete: q.node.OnDelete, Reviewed: q.reviewed, Rerun: q.rerun(),
+		Digest: q.declaration.Digest, Files: q.declaration.Files, Consults: q.declaration.Consults, Proceeds: q.proceeds,
 	}
 }
 

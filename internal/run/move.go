@@ -33,11 +33,12 @@ func (c Config) preflightAt(ctx context.Context, store *state.Store, recorded *s
 		return err
 	}
 	LearnSecrets(c.Masker, recorded)
+	logs := &runner.Logs{Dir: runner.WorkDirs(cache, c.Env), Masker: c.Masker}
 	local := &runner.Local{
-		Env: c.Env, Kinds: c.Kinds(), Store: store.Local(), Storage: store.Storage, Masker: c.Masker, CacheDir: cache,
-		Logs: &runner.Logs{Dir: runner.WorkDirs(cache, c.Env), Masker: c.Masker},
+		Env: c.Env, Kinds: c.Kinds(), Source: store.Local().Source, Storage: store.Storage, Masker: c.Masker, CacheDir: cache,
+		Logs: logs,
 	}
-	defer func() { local.Logs.Close(); _ = local.Kinds.Close() }()
+	defer func() { logs.Close(); _ = local.Kinds.Close() }()
 	problems := problem.List{Env: c.Env}
 	for _, record := range recorded.Sorted() {
 		call := runner.Call{Kind: record.Kind, ID: record.ID, Node: record.Name, Inputs: record.Inputs, Prior: record, Recorded: true}

@@ -96,5 +96,5 @@ func (p *parts) recordedOutputs(node string) (nodes.Values, bool) {
 
 // hasOutputs reports whether a node has ever given its outputs.
 func hasOutputs(record *state.Record) bool {
-	return record != nil && (record.Provided.Data != nil || record.Phase == state.Healthy)
+	return record != nil && (record.Provided.Data != nil || record.NoOutputs || record.Phase == state.Healthy)
 }

@@ -18,6 +18,8 @@ var ErrIncomplete = errors.New("some nodes did not finish")
 type ApprovalError struct {
 	// Nodes are those that await one.
 	Nodes []string
+	// Rerun has what was to be run again, and has not been.
+	Rerun []string
 }
 
 func (e *ApprovalError) Error() string {

@@ -114,36 +114,6 @@ func nodeTasks(selected []*graph.Node, work func(context.Context, *graph.Node)) 
 	return tasks
 }
 
-// observeAncestors gives the ancestors of an --only node their present outputs.
-func (v *preview) observeAncestors(ctx context.Context) (warnings []string, err error) {
-	if v.Only == "" {
-		return nil, nil
-	}
-	ancestors := plan.WithAncestors(v.Env, v.Only)
-	v.unselected = map[string]result{}
-	for _, node := range v.Env.Nodes {
-		if !ancestors[node.Name] || node.Name == v.Only {
-			continue
-		}
-		record := v.records.Of(node.Name)
-		if !hasOutputs(record) {
-			return nil, fmt.Errorf("%s: it needs %s, which has never been healthy; run `up --target %[2]s` first", v.Only, node.Name)
-		}
-		seen := placement.Observation{Outputs: record.Provided}
-		if !v.TrustState {
-			seen = v.credentials.Observe(ctx, record)
-		}
-		if seen.Unhealthy != nil {
-			warnings = append(warnings, fmt.Sprintf("using the recorded outputs of %s, which is not healthy: %v", node.Name, seen.Unhealthy))
-		}
-		r := v.progress.inherited(node)
-		r.id, r.outputs, r.lastWrite = record.ID, &seen.Outputs, max(r.lastWrite, record.Written)
-		v.progress.set(node.Name, r)
-		v.unselected[node.Name] = r
-	}
-	return warnings, nil
-}
-
 func (v *preview) previewNode(ctx context.Context, node *graph.Node) {
 	q := &inquiry{
 		parts: v.parts, progress: v.progress, node: node, record: v.records.Of(node.Name), id: v.records.NewID(node),
@@ -205,13 +175,16 @@ func (v *preview) inquire(ctx context.Context, q *inquiry, upstreamWrites bool) 
 }
 
 // forecast answers for a node whose inputs are partly unknown.
-func (v *preview) forecast(ctx context.Context, q *inquiry) (_ *answer, err error) {
+func (v *preview) forecast(ctx context.Context, q *inquiry, upstreamWrites bool) (_ *answer, err error) {
 	open := q.unanswered()
 	if _, err := v.values.Validate(ctx, q.node, q.inputs, q.rerun()...); err != nil {
 		return nil, err
 	}
 	if err := v.executor.Runner.Preflight(ctx, q.call(open.Record, nil)); err != nil {
-		return nil, err
+		if !upstreamWrites || ctx.Err() != nil || !upstreamMayMend(err) {
+			return nil, err
+		}
+		open.Notes = []string{"for now: " + err.Error()}
 	}
 	if !q.changesKind(ctx, open) {
 		open.Forecast, err = v.executor.Runner.Forecast(ctx, q.call(open.Record, q.record))
@@ -225,7 +198,7 @@ func (v *preview) askIfKnown(ctx context.Context, q *inquiry, upstreamWrites boo
 		return nil, err
 	}
 	if !q.inputs.IsKnown() {
-		return v.forecast(ctx, q)
+		return v.forecast(ctx, q, upstreamWrites)
 	}
 	open := q.unanswered()
 	if upstreamWrites && v.declarations[q.node.Name].AlwaysPlanned {

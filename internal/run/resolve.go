@@ -25,7 +25,7 @@ func (t *turn) resolve(ctx context.Context) (err error) {
 		return nodes.Refuse(inputs.Unknown[0], "%s is still unknown although its upstream is healthy; "+
 			"check the outputs that it refers to", inputs.Unknown[0])
 	}
-	if planned := t.answer.planned; planned != nil && !t.prompted && !t.outdated && !t.result.writtenThisRun &&
+	if planned := t.answer.planned; planned != nil && !planned.OnlyShown && !t.prompted && !t.outdated && !t.result.writtenThisRun &&
 		time.Since(planned.Made) < placement.MaxAge && data.Text(inputs) == data.Text(t.answer.Inputs) {
 		// Nothing has happened that could outdate the steps that were approved.
 		return nil
@@ -52,6 +52,7 @@ func (t *turn) resolve(ctx context.Context) (err error) {
 // planAgain puts a new finding through the planner and the approval.
 func (t *turn) planAgain(ctx context.Context, q *inquiry) error {
 	q.parts, q.progress, q.node, q.precedes = t.parts, t.progress, t.node, t.precedes
+	q.proceeds = true
 	q.shown, q.host = t.approval.Exact(), runner.Host{Progress: t.events.Progress}
 	found, err := q.ask(ctx)
 	if err != nil {

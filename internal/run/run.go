@@ -20,6 +20,7 @@ import (
 	"github.com/orchestrate/orchestrate/internal/event"
 	"github.com/orchestrate/orchestrate/internal/execute"
 	"github.com/orchestrate/orchestrate/internal/history"
+	"github.com/orchestrate/orchestrate/internal/job"
 	"github.com/orchestrate/orchestrate/internal/placement"
 	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/problem"
@@ -52,6 +53,8 @@ type Config struct {
 	Kinds  func() runner.Kinds
 	Masker *redact.Masker
 	User   User
+	// Release is this program's version, which a runner's image must have too.
+	Release string
 	Options
 	// Restored is set if Env is that of an earlier run.
 	Restored *Restored
@@ -96,7 +99,7 @@ type parts struct {
 	state       *state.State
 	records     *plan.Records
 	executor    execute.Executor
-	local       *runner.Local
+	jobs        *job.Runner
 	credentials *placement.Credentials
 	logs        *runner.Logs
 	events      *event.Emitter
@@ -156,14 +159,16 @@ func (c Config) with(ctx context.Context, why purpose, work func(*parts) error) 
 		return err
 	}
 	defer p.logs.Close()
-	if err := p.connect(ctx, found, recorder); err != nil {
+	p.connect(ctx, found)
+	defer p.jobs.Close(ctx)
+	if err := p.match(found, recorder); err != nil {
 		return err
 	}
 	return work(p)
 }
 
-// connect makes the parts that depend on state.
-func (p *parts) connect(ctx context.Context, found *state.State, recorder state.Recorder) (err error) {
+// connect makes the way to the drivers.
+func (p *parts) connect(ctx context.Context, found *state.State) {
 	if len(found.Records) == 0 {
 		// A changed name leaves the old state behind, and would make everything again.
 		if others := p.store.Neighbours(ctx); len(others) > 0 {
@@ -171,17 +176,20 @@ func (p *parts) connect(ctx context.Context, found *state.State, recorder state.
 				"If `name` was changed, change it back: state does not follow it.", p.Env.Name, strings.Join(others, ", ")))
 		}
 	}
-	p.state = found
 	LearnSecrets(p.Masker, found)
 	p.Restored.carryOver(found)
+	p.jobs = job.NewRunner(&runner.Local{
+		Env: p.Env, Kinds: p.values.Kinds, Source: p.store.Source, Storage: p.store.Storage, Masker: p.Masker, Logs: p.logs,
+		CacheDir: p.values.CacheDir, LockTimeout: p.LockTimeout,
+	}, p.Release, found, p.session != nil)
+}
+
+// match makes a state the one that the run starts from.
+func (p *parts) match(found *state.State, recorder state.Recorder) (err error) {
 	if p.records, err = plan.Match(p.Env, found); err != nil {
 		return err
 	}
-	p.local = &runner.Local{
-		Env: p.Env, Kinds: p.values.Kinds, Store: p.store, Storage: p.store.Storage, Masker: p.Masker, Logs: p.logs,
-		CacheDir: p.values.CacheDir, LockTimeout: p.LockTimeout,
-	}
-	p.executor = execute.Executor{State: state.NewCurrent(found, recorder), Runner: p.local}
+	p.state, p.executor = found, execute.Executor{State: state.NewCurrent(found, recorder), Runner: p.jobs}
 	p.credentials = &placement.Credentials{
 		Records: p.records, State: p.executor.State, Runner: p.executor.Runner, Values: p.values,
 	}

@@ -79,6 +79,9 @@ func (t *turn) attempt(ctx context.Context) error {
 	t.result.id = step.Record
 	t.progress.set(t.node.Name, t.result)
 	t.answer.planned.Call.Because, t.answer.planned.Call.Run = step.Because, t.history.Describe()
+	if t.store.Encrypts() {
+		t.answer.planned.Call.Because = plan.WithoutValues(step.Because) // A driver may publish them.
+	}
 	write := execute.Write{
 		Step: step, Node: t.node, Planned: t.answer.planned, Trusted: t.answer.trusted,
 		Digest: t.answer.Digest, Needs: t.progress.ids(upstreamNames(t.node)), Hosts: t.progress.ids(plan.Hosts(t.node)),

@@ -3,14 +3,18 @@ package run
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/event"
+	"github.com/orchestrate/orchestrate/internal/history"
 	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/problem"
 	"github.com/orchestrate/orchestrate/internal/schedule"
+	"github.com/orchestrate/orchestrate/nodes"
 )
 
 // Up shows the plan, gets it approved, and brings every selected node to healthy.
@@ -28,6 +32,9 @@ func Up(ctx context.Context, config Config, saved *plan.Saved) error {
 	}
 	return config.with(ctx, purpose{lock: "orchestrate up"}, func(p *parts) error {
 		files := p.takeSnapshot()
+		if err := p.attach(ctx, p.concernedByUp); err != nil {
+			return err
+		}
 		v, err := p.newPreview()
 		if err != nil {
 			return err
@@ -44,7 +51,8 @@ func Up(ctx context.Context, config Config, saved *plan.Saved) error {
 		if err != nil {
 			return err
 		}
-		return p.recorded(ctx, "up", v.plan, files, func() error { return c.run(ctx) })
+		config := history.Config{Command: "up", Snapshot: files, Planned: func(node string) nodes.Values { return v.answer(node).Inputs }}
+		return p.recorded(ctx, config, v.plan, func() error { return c.run(ctx) })
 	})
 }
 
@@ -141,7 +149,17 @@ func (c *convergence) run(ctx context.Context) error {
 	c.abandon()
 	pruned := c.prune(ctx)
 	c.release(ctx)
-	return c.tally.outcome(ctx, pruned && converged)
+	err := c.tally.outcome(ctx, pruned && converged)
+	if awaited, ok := errors.AsType[*ApprovalError](err); ok {
+		for _, node := range slices.Sorted(maps.Keys(c.reruns)) {
+			for _, what := range c.reruns[node] {
+				if !c.progress.get(node).healthy {
+					awaited.Rerun = append(awaited.Rerun, strings.TrimSuffix(node+":"+what, ":"))
+				}
+			}
+		}
+	}
+	return err
 }
 
 func (c *convergence) setRemoval(id string, step *plan.Step) {

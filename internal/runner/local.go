@@ -12,7 +12,6 @@ import (
 
 	"github.com/orchestrate/orchestrate/graph"
 	"github.com/orchestrate/orchestrate/internal/data"
-	"github.com/orchestrate/orchestrate/internal/redact"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -21,14 +20,25 @@ import (
 type Local struct {
 	Env      *graph.Env
 	Kinds    Kinds
-	Store    *state.Store
-	Masker   *redact.Masker
-	Logs     *Logs
+	Masker   Masker
+	Logs     LogSet
 	CacheDir string
-	// Storage gives a node's area, by its ID.
+	// Root is nodes.Request's.
+	Root string
+	// Storage gives a node's area, by its ID, and Source an archive, by its key.
 	Storage     func(id string) nodes.Storage
+	Source      func(ctx context.Context, key string) ([]byte, error)
 	LockTimeout time.Duration
 }
+
+// A Masker is told of the secrets that drivers meet, as a redact.Masker is.
+type Masker interface {
+	Add(secrets ...string)
+	Learn(outputs nodes.Values) nodes.Values
+}
+
+// WorkDir is the work directory of the node with an ID.
+func (l *Local) WorkDir(id string) string { return filepath.Join(WorkDirs(l.CacheDir, l.Env), id) }
 
 // WorkDirs is the directory that holds the work directory of each node.
 func WorkDirs(cacheDir string, env *graph.Env) string {
@@ -48,7 +58,18 @@ func (k Kinds) Validate(
 	req := offlineRequest(env, Call{ID: data.Slug(node.Name), Node: node.Name, Inputs: inputs, Rerun: rerun})
 	req.Wanted, req.Optional, req.CacheDir = node.Wanted, node.Optional, cacheDir
 	err = Safely(func() error {
-		declaration, err = driver.Validate(ctx, req)
+		if declaration, err = driver.Validate(ctx, req); k.ValidateRunner != nil {
+			err = errors.Join(err, k.ValidateRunner(req))
+		}
+		return err
+	})
+	return declaration, err
+}
+
+// Validate is the driver's check of a call, where the call is to be carried out.
+func (l *Local) Validate(ctx context.Context, call Call) (declaration nodes.Declaration, err error) {
+	err = l.drive(call, func(driver nodes.Driver) (err error) {
+		declaration, err = driver.Validate(ctx, l.request(call, Host{}))
 		return err
 	})
 	return declaration, err
@@ -184,7 +205,7 @@ func (l *Local) drive(call Call, work func(nodes.Driver) error) error {
 	if err != nil {
 		return err
 	}
-	defer l.Logs.of(call.ID).release()
+	defer l.Logs.Of(call.ID).Release()
 	return Safely(func() error { return work(driver) })
 }
 
@@ -209,9 +230,9 @@ func offlineRequest(env *graph.Env, call Call) *nodes.Request {
 
 func (l *Local) request(call Call, host Host) *nodes.Request {
 	req := offlineRequest(l.Env, call)
-	req.WorkDir, req.CacheDir = filepath.Join(WorkDirs(l.CacheDir, l.Env), call.ID), l.CacheDir
-	req.Storage, req.Conceal, req.Log = l.Storage(call.ID), l.Masker.Add, l.Logs.of(call.ID)
-	req.LockTimeout = l.LockTimeout
+	req.WorkDir, req.CacheDir = l.WorkDir(call.ID), l.CacheDir
+	req.Storage, req.Conceal, req.Log = l.Storage(call.ID), l.Masker.Add, l.Logs.Of(call.ID)
+	req.LockTimeout, req.Root = l.LockTimeout, l.Root
 	if prior := call.Prior; prior != nil {
 		req.Prior = &nodes.Prior{
 			Inputs: prior.Inputs, Outputs: prior.Provided, Memo: prior.Memo,
@@ -220,7 +241,7 @@ func (l *Local) request(call Call, host Host) *nodes.Request {
 				if prior.Source == "" {
 					return nil, nil
 				}
-				return l.Store.Source(ctx, prior.Source)
+				return l.Source(ctx, prior.Source)
 			},
 		}
 	}

@@ -11,6 +11,15 @@ import (
 	"github.com/orchestrate/orchestrate/internal/redact"
 )
 
+// A LogSet gives each node's Log, by its ID.
+type LogSet interface{ Of(id string) Log }
+
+// A Log takes what a driver's programs print. Release follows each call of the driver.
+type Log interface {
+	io.Writer
+	Release()
+}
+
 // Logs holds the log of each node, as ID.log in Dir.
 type Logs struct {
 	Dir    string
@@ -18,6 +27,9 @@ type Logs struct {
 
 	byID sync.Map
 }
+
+// Of implements LogSet.
+func (l *Logs) Of(id string) Log { return l.of(id) }
 
 func (l *Logs) of(id string) *nodeLog {
 	log, found := l.byID.Load(id)
@@ -78,6 +90,9 @@ func (l *nodeLog) open() bool {
 	l.file, l.masked, l.written = file, l.masker.Writer(file), true
 	return true
 }
+
+// Release implements Log.
+func (l *nodeLog) Release() { l.release() }
 
 // release closes the file, and returns its path if anything was written.
 func (l *nodeLog) release() string {

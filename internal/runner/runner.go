@@ -14,6 +14,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/state"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -58,6 +59,18 @@ type Call struct {
 	Because   []string      `json:"because,omitempty"`
 	Run       string        `json:"run,omitempty"`
 	Partial   bool          `json:"partial,omitempty"`
+
+	// Digest, Files and Consults are the node's Declaration's.
+	Digest   string   `json:"digest,omitempty"`
+	Files    []string `json:"files,omitempty"`
+	Consults []string `json:"consults,omitempty"`
+	// Proceeds is set for a Plan that Apply or Await will follow if it is approved.
+	Proceeds bool `json:"proceeds,omitempty"`
+}
+
+// IsEdited reports whether the record lacks the source that the call's plan would have.
+func (c Call) IsEdited() bool {
+	return c.Prior == nil || c.Prior.Source == "" || c.Prior.Digest != c.Digest || !data.Equal(c.Prior.Inputs.Data, c.Inputs.Data)
 }
 
 // A Host receives what a driver has to say while it works. Without Save the
@@ -66,6 +79,8 @@ type Host struct {
 	Save     func(memo json.RawMessage) error
 	Progress func(step string)
 	Warn     func(text string)
+	// Track comes with Save. It durably replaces the record's Job.
+	Track func(job *state.Job) error
 }
 
 // Planned is a driver's plan, which only the Runner that made it can apply.
@@ -73,6 +88,8 @@ type Planned struct {
 	Call Call
 	Plan *nodes.Plan
 	Made time.Time
+	// OnlyShown is set if the node has to be planned again, with Call.Proceeds, to go on.
+	OnlyShown bool
 
 	// request is what the driver planned with. Its plan may refer to it.
 	request *nodes.Request
@@ -94,6 +111,31 @@ type Kinds struct {
 	Check func(ctx context.Context, req *nodes.Request, check map[string]any) error
 	// ValidateChecks examines a node's checks offline. Some of them may be unknown.
 	ValidateChecks func(checks nodes.Values) error
+	// ValidateRunner examines a node's `runner` offline. It may be nil.
+	ValidateRunner func(req *nodes.Request) error
+}
+
+// A Recollector is a Driver that learns things during a command, which it would need to be told
+// in another process.
+type Recollector interface {
+	// Recollect returns what bears on one node. Remind adds that to what the driver knows.
+	Recollect(id string) json.RawMessage
+	Remind(recollection json.RawMessage)
+}
+
+// Recollect returns nil for a kind that is no Recollector.
+func (k Kinds) Recollect(kind, id string) json.RawMessage {
+	if driver, ok := k.Drivers[kind].(Recollector); ok {
+		return driver.Recollect(id)
+	}
+	return nil
+}
+
+// Remind does nothing for a kind that is no Recollector.
+func (k Kinds) Remind(kind string, recollection json.RawMessage) {
+	if driver, ok := k.Drivers[kind].(Recollector); ok && recollection != nil {
+		driver.Remind(recollection)
+	}
 }
 
 // Close releases what the drivers hold.

@@ -255,3 +255,6 @@ func (s *Store) Unseal(content []byte) ([]byte, error) {
 	}
 	return plain, nil
 }
+
+// Encrypts reports whether state.encryption is on.
+func (s *Store) Encrypts() bool { return s.cipher.audience != "" }

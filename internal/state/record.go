@@ -51,6 +51,8 @@ type Record struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	Kind string `json:"kind"`
+	// LaterName is set while `--revision` has given the node an earlier name. The file may still have this one.
+	LaterName string `json:"laterName,omitempty"`
 	// Deposed marks the old object of a replaced node, which awaits deletion.
 	// Among the other records, names are unique. Stored formats, JSON output and
 	// flags spell it "retired".
@@ -65,6 +67,8 @@ type Record struct {
 	// are those that the file adds to them.
 	Provided nodes.Values `json:"provided"`
 	Derived  nodes.Values `json:"derived,omitzero"`
+	// NoOutputs tells a node that has given none from one that has yet to.
+	NoOutputs bool `json:"noOutputs,omitempty"`
 	// Needs are the IDs of the upstream nodes.
 	Needs []string `json:"needs,omitempty"`
 	// Hosts are those of Needs that the node's cluster comes from.
@@ -89,6 +93,9 @@ type Record struct {
 	Approval string `json:"approval,omitempty"`
 	Timeout  string `json:"timeout,omitempty"`
 
+	// Job is set while a runner's Job may be writing the node, and after that if it was lost.
+	Job *Job `json:"job,omitempty"`
+
 	// Commands counts those that `exec` has run since the node was last planned and
 	// recorded. While there are any, the record is not trusted.
 	Commands int `json:"commands,omitempty"`
@@ -98,6 +105,21 @@ type Record struct {
 	// last healthy.
 	Written   uint64 `json:"written,omitempty"`
 	Confirmed uint64 `json:"confirmed,omitempty"`
+}
+
+// A Job is a Kubernetes Job that has been told to write.
+type Job struct {
+	// Version is that of what its worker says and leaves.
+	Version   int    `json:"version"`
+	Server    string `json:"server"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Op is "apply" or "delete".
+	Op string `json:"op"`
+	// Key opens the outcome in its pod's log.
+	Key string `json:"key,omitempty"`
+	// Lost says why its end is not known. It is empty while the Job may be at work.
+	Lost string `json:"lost,omitempty"`
 }
 
 // An Origin says where an input that holds a credential or a volatile output came from.

@@ -119,6 +119,10 @@ func localLocation(m *Module, settings map[string]string, computed map[string]bo
 	if file == "" {
 		return storeLocation(m), nil
 	}
+	if m.Request.Root != "" {
+		return location{}, nodes.Refuse(field, "its Terraform state is the local file %s, which would be lost with the runner's pod; "+
+			"move the state to a remote backend, or remove `runner`", file)
+	}
 	file = localfs.Resolve(cmp.Or(m.Dir, m.Request.Dir), file)
 	return location{file: file, name: file, explicit: true}, nil
 }

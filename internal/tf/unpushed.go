@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/orchestrate/orchestrate/internal/data"
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -33,14 +34,33 @@ type unpushedState struct {
 	encrypted bool
 }
 
+func (m *Module) userStateFile() string {
+	if m.workspace() == defaultWorkspace {
+		return filepath.Join(m.Dir, stateName)
+	}
+	return filepath.Join(m.Dir, "terraform.tfstate.d", m.workspace(), stateName)
+}
+
+// localStates are the files that the module may find a state in: the user's own, if it is there,
+// and those that its text names.
+func (m *Module) localStates() (paths []string) {
+	if m.Dir == "" {
+		return nil
+	}
+	for _, name := range m.Source.states {
+		paths = append(paths, filepath.Join(m.Dir, name))
+	}
+	if localfs.Exists(m.userStateFile()) {
+		paths = append(paths, m.userStateFile())
+	}
+	return paths
+}
+
 // findUserState returns the state with resources that the user's directory holds
 // for this workspace, unless that file is the module's location. An encrypted one
 // may turn out to have none.
 func findUserState(m *Module, where location) (*unpushedState, error) {
-	name := filepath.Join(m.Dir, stateName)
-	if m.workspace() != defaultWorkspace {
-		name = filepath.Join(m.Dir, "terraform.tfstate.d", m.workspace(), stateName)
-	}
+	name := m.userStateFile()
 	if m.Dir == "" || name == where.file {
 		return nil, nil
 	}

@@ -109,7 +109,7 @@ func (o *operation) reportUntracked(ctx context.Context) error {
 		return ctx.Err()
 	}
 	r.Unreported = false
-	stop := fmt.Errorf("%s, then run the same command again, which will go on", r.Untracked.describe(o.run.hides))
+	stop := nodes.Refuse(nil, "%s, then run the same command again, which will go on", r.Untracked.describe(o.run.hides))
 	return errors.Join(stop, locked, o.module.save(r))
 }
 

@@ -27,7 +27,7 @@ import (
 func (m *Module) Validate() (nodes.Declaration, error) {
 	t, _ := findTool(m)
 	c := m.Source.config(t)
-	declared := nodes.Declaration{Digest: m.Source.Digest(), Files: slices.Clone(m.Source.roots)}
+	declared := nodes.Declaration{Digest: m.Source.Digest(), Files: slices.Clone(m.Source.roots), Consults: m.localStates()}
 	if len(c.problems) > 0 {
 		var problems []error
 		for _, problem := range c.problems {

@@ -55,7 +55,7 @@ func goingBack(revision int) caution {
 		c.items = []string{
 			"data, and whatever a command has done; an older version may not run on today's data",
 			"secrets, imported values and other outputs, which are today's",
-			"files named by an absolute path, and remote sources whose address names no exact version",
+			"files named by an absolute path, the programs of checks, and remote sources with no exact version",
 			"your own files; unless you revert them too, the next `up` undoes this one",
 		}
 	}

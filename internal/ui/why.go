@@ -35,7 +35,10 @@ func (c *causeWriter) write(causes []*history.Cause, indent, lead string, revisi
 		below := indent + "  "
 		c.head(cause, indent+lead, below)
 		if cause.Revision != revision {
-			c.out.WriteString(below + c.terminal.Paint(Dim, "in "+stamp(cause.Stamp)) + "\n")
+			c.out.WriteString(below + c.terminal.Paint(Dim, "in "+stamp(cause.Stamp)+outcome(cause.Result)) + "\n")
+		}
+		if cause.Outdated {
+			c.out.WriteString(below + c.terminal.Paint(Yellow, "state has another value now, and the history does not say why") + "\n")
 		}
 		if cause.Repeated {
 			c.out.WriteString(below + "as above\n")
@@ -62,13 +65,23 @@ func (c *causeWriter) head(cause *history.Cause, lead, below string) {
 	}
 }
 
+func outcome(result history.Result) string {
+	switch result {
+	case history.Succeeded, history.AwaitingApproval:
+		return ""
+	case history.Unfinished:
+		return "; that run planned it, and did not finish"
+	}
+	return "; that run's result: " + Line(string(result))
+}
+
 func describeEdit(cause *history.Cause) string {
 	var parts []string
 	if cause.Edit != "" {
-		parts = append(parts, "set at "+Line(cause.Edit))
+		parts = append(parts, "an edit of "+Line(cause.Edit)+", or of what that refers to")
 	}
 	if cause.Restores > 0 && cause.Edit != "" {
-		parts[0] += fmt.Sprintf(" of revision %d", cause.Restores)
+		parts[0] = fmt.Sprintf("%s as revision %d had it", Line(cause.Edit), cause.Restores)
 	}
 	if cause.Since != "" {
 		since := history.Checkout{Commit: cause.Since}

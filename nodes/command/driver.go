@@ -112,12 +112,6 @@ func (driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan) e
 	if err != nil {
 		return err
 	}
-	for _, name := range n.SecretOutputs {
-		if _, found := outputs[name]; !found {
-			// After a slip in the name, the real output would be shown.
-			return nodes.Refuse(nodes.Path{"secretOutputs"}, "it ran, but wrote no output %q, which secretOutputs names", name)
-		}
-	}
 	n.memo.Outputs = nodes.Values{Data: outputs}
 	return req.Save([]byte(data.Text(n.memo)))
 }

@@ -18,14 +18,22 @@ import (
 
 var interpreter = regexp.MustCompile(`^(sh|bash|dash|zsh|python[\d.]*|node|ruby|perl)$`)
 
-// scriptIndex returns which word of a command line is its script, or -1.
+// inlineFlag gives an interpreter its program, or a module, in place of a script.
+var inlineFlag = regexp.MustCompile(`^(sh|bash|dash|zsh) -[a-zA-Z]*c|^python\S* -[a-zA-Z]*[cm]|^(node|ruby|perl) -(-eval|-print|[a-zA-Z]*[eEp])`)
+
+// scriptIndex returns which word of a command line is its script, or -1. After a flag, which may
+// take a word itself as in `bash -o pipefail x.sh`, that is the first to look like a file's name.
 func scriptIndex(words []string) int {
-	switch {
-	case len(words) > 0 && strings.Contains(words[0], "/") && !filepath.IsAbs(words[0]):
+	if len(words) > 0 && strings.Contains(words[0], "/") && !filepath.IsAbs(words[0]) {
 		return 0
-	case len(words) > 1 && interpreter.MatchString(filepath.Base(words[0])) &&
-		words[1] != "" && !strings.HasPrefix(words[1], "-") && !filepath.IsAbs(words[1]):
-		return 1
+	}
+	for i := 1; i < len(words) && interpreter.MatchString(filepath.Base(words[0])); i++ {
+		switch word := words[i]; {
+		case word == "" || filepath.IsAbs(word) || inlineFlag.MatchString(filepath.Base(words[0])+" "+word):
+			return -1
+		case !strings.HasPrefix(word, "-") && (i == 1 || strings.ContainsAny(word, "./")):
+			return i
+		}
 	}
 	return -1
 }
@@ -46,6 +54,9 @@ func (n *node) readFiles(root string) (files, error) {
 	var problems []error
 	add := func(at nodes.Path, name string) {
 		paths := expand(root, name)
+		if filepath.IsAbs(name) && n.req.Root != "" {
+			paths = expand(n.req.Root, "."+name)
+		}
 		if len(paths) == 0 {
 			problems = append(problems, nodes.Refuse(at, "%s does not exist; a relative path starts at %s", name, n.req.Dir))
 		}

@@ -17,6 +17,7 @@ func (driver) Plan(_ context.Context, req *nodes.Request) (*nodes.Plan, error) {
 		return nil, err
 	}
 	plan := &nodes.Plan{Action: nodes.None, Outputs: n.outputs(), Private: n}
+	plan.Instant = n.Check == nil
 	if req.Recorded {
 		return plan, nil
 	}
@@ -35,6 +36,7 @@ func (driver) Plan(_ context.Context, req *nodes.Request) (*nodes.Plan, error) {
 		}
 		n.planRun(plan, changes)
 	} else if n.Before != "" {
+		plan.Instant = true
 		plan.Notes = []string{"it runs only when " + n.Before + " is about to change"}
 	}
 	n.memo.Version, n.memo.Begun = memoVersion, n.memo.Begun || runs

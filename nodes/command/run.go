@@ -18,7 +18,7 @@ import (
 
 const (
 	largestOutputs = 8 << 20
-	quotedLines    = 10
+	quotedLines    = 20
 )
 
 // run runs one of the node's command lines. For `up` it returns the outputs.
@@ -32,7 +32,7 @@ func (n *node) run(ctx context.Context, field string) (outputs map[string]any, e
 	if s.root != n.req.Dir {
 		words = n.inCopy(words, s.root)
 	}
-	program, err := findProgram(field, words[0], n.req.Dir, s.env)
+	program, err := findProgram(field, words[0], s.cwd, s.env)
 	if err != nil {
 		return nil, err
 	}
@@ -42,14 +42,18 @@ func (n *node) run(ctx context.Context, field string) (outputs map[string]any, e
 	// A secret that the program makes is known, and can be masked, only once it has ended.
 	said := &transcript{log: n.req.Log, withheld: field == upField && len(n.SecretOutputs) > 0}
 	failure := proc.Run(ctx, proc.Command{
-		Path: program, Args: words[1:], Dir: n.req.Dir, Env: s.env, Lock: s.lock,
+		Path: program, Args: words[1:], Dir: s.cwd, Env: s.env, Lock: s.lock,
 		Stdout: proc.Lines(said.add), Stderr: proc.Lines(said.add),
 	})
 	if field == upField {
 		outputs, err = n.readOutputs(s.file("outputs"))
 	}
+	// A program that wrote no outputs and failed is taken to have made no secret, so that its error can be shown.
+	if said.withheld && err != nil && (failure == nil || localfs.Exists(s.file("outputs"))) {
+		said.lines = []string{"(what it printed is withheld, since its secret outputs could not be read)"}
+	}
 	if said.flush(); failure != nil {
-		return nil, fmt.Errorf("%s failed (%s): %w%s", field, proc.ShellLine(n.line(field)...), failure, said.end())
+		return nil, fmt.Errorf("%s failed: %w%s", field, failure, said.end())
 	}
 	return outputs, err
 }
@@ -61,7 +65,7 @@ func (n *node) readOutputs(name string) (map[string]any, error) {
 		text, err = io.ReadAll(data.Decoded(bytes.NewReader(text)))
 	}
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(bytes.TrimSpace(text)) == 0 {
-		return nil, nil
+		text = []byte("{}")
 	} else if err != nil {
 		return nil, fmt.Errorf("it ran, but $ORCHESTRATE_OUTPUTS cannot be read: %w", err)
 	}
@@ -70,9 +74,13 @@ func (n *node) readOutputs(name string) (map[string]any, error) {
 		return nil, errors.New(`it ran, but what it wrote to $ORCHESTRATE_OUTPUTS is not one JSON object, such as {"version": 7}`)
 	}
 	for _, name := range n.SecretOutputs {
+		if _, found := outputs[name]; !found {
+			return nil, nodes.Refuse(nodes.Path{"secretOutputs"}, "it ran, but wrote no output %q, which secretOutputs names", name)
+		}
 		data.Leaves(nil, outputs[name], func(_ nodes.Path, leaf any) {
-			if text, isText := leaf.(string); isText {
-				n.req.Conceal(text)
+			switch leaf.(type) {
+			case string, json.Number:
+				n.req.Conceal(fmt.Sprint(leaf))
 			}
 		})
 	}

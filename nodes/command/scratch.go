@@ -20,6 +20,8 @@ type scratch struct {
 	// root is where the node's files are, which is the environment's directory unless
 	// those are no longer the right ones.
 	root string
+	// cwd is the environment's directory. A pod has only the node's files, so there it is root.
+	cwd string
 	// lock is nil for a program that changes nothing.
 	lock *proc.Lock
 }
@@ -47,7 +49,10 @@ func (n *node) openScratch(ctx context.Context, exclusive bool) (_ *scratch, err
 	if err != nil {
 		return nil, err
 	}
-	s.env = append(proc.Environ(n.Env), "PWD="+n.req.Dir,
+	if s.cwd = n.req.Dir; n.req.Root != "" {
+		s.cwd = s.root
+	}
+	s.env = append(proc.Environ(n.Env), "PWD="+s.cwd,
 		"ORCHESTRATE_INPUTS="+s.file("inputs"), "ORCHESTRATE_OUTPUTS="+s.file("outputs"),
 		"ORCHESTRATE_LAST_OUTPUTS="+s.file("last-outputs"), "ORCHESTRATE_FILES="+s.root,
 		"ORCHESTRATE_NODE="+n.req.Node, "ORCHESTRATE_ENVIRONMENT="+n.req.Environment)

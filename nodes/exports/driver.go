@@ -70,7 +70,7 @@ func valuesOf(inputs nodes.Values) nodes.Values {
 
 // Validate refuses what must not be published.
 func (*driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declaration, error) {
-	declaration := nodes.Declaration{Outputs: []string{"name"}}
+	declaration := nodes.Declaration{Outputs: []string{"name"}, Publishes: true}
 	var problems []error
 	if req.Inputs.IsKnown("name") {
 		declaration.Claims = []string{claim(exchange.NameOf(req.Node, req.Inputs))}

@@ -30,7 +30,7 @@ func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, err
 	}
 	p := &planned{reading: found, memo: n.memo}
 	if p.memo.Version, p.memo.Cluster = memoVersion, found.cluster; !req.Recorded {
-		p.memo.Uses = inUse(req.Wanted, found.values)
+		p.memo.Uses = outermost(slices.Concat(inUse(req.Wanted, found.values), req.Optional))
 	}
 	stamps := found.stamps(p.memo.Uses, n.recorded())
 	if err := checkReviewed(req.Reviewed, found.name, stamps); err != nil {
@@ -53,7 +53,7 @@ func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, err
 	return plan, nil
 }
 
-// inUse returns those of the wanted paths that lead to a value, sorted, and none below another.
+// inUse returns those of the wanted paths that lead to a value.
 func inUse(wanted []nodes.Path, values nodes.Values) (uses []nodes.Path) {
 	for _, path := range wanted {
 		if len(path) == 0 {
@@ -64,9 +64,10 @@ func inUse(wanted []nodes.Path, values nodes.Values) (uses []nodes.Path) {
 			uses = append(uses, path)
 		}
 	}
-	return outermost(uses)
+	return uses
 }
 
+// outermost returns paths sorted, and none below another.
 func outermost(paths []nodes.Path) (kept []nodes.Path) {
 	for _, path := range slices.SortedFunc(slices.Values(paths), slices.Compare[nodes.Path]) {
 		if len(kept) == 0 || !kept[len(kept)-1].Covers(path) {
@@ -128,8 +129,8 @@ func (r *reading) stamps(uses []nodes.Path, recorded nodes.Values) map[string]st
 	stamps := map[string]string{}
 	for _, path := range uses {
 		value, _ := r.values.Get(path...)
-		switch was, had := recorded.Get(path...); {
-		case had && data.Equal(was, value):
+		switch was, _ := recorded.Get(path...); {
+		case data.Equal(was, value):
 			stamps[path.String()] = "as recorded"
 		case r.values.IsSecret(path...):
 			stamps[path.String()] = r.edition(path[0])

@@ -16,7 +16,8 @@ import (
 )
 
 // A registration grows in Apply, before any dependent takes up a value. It shrinks in
-// Release, once they have all let go. Each is nil if there is nothing to write then.
+// Release, once they have all let go. That is no change, since it may have to wait for a node
+// that is paused. Each is nil if there is nothing to write then.
 type registration struct {
 	grown, shrunk *exchange.Reader
 	// location is that of the export at which the node stays registered, if any.
@@ -34,9 +35,7 @@ func (n *node) planRegistration(ctx context.Context, plan *nodes.Plan, p *planne
 	for _, former := range p.memo.Registered {
 		if former != n.From.Address || p.registration.location == "" {
 			plan.Releases = true
-			plan.Changes = append(plan.Changes, nodes.Change{
-				Path: registrationPath, Op: nodes.Remove, Detail: fmt.Sprintf("it no longer reads %s in %s", former, former.State),
-			})
+			plan.Notes = append(plan.Notes, fmt.Sprintf("it withdraws from %s in %s once its dependents have run", former, former.State))
 		}
 	}
 	return nil
@@ -71,11 +70,12 @@ func (n *node) planOwn(ctx context.Context, plan *nodes.Plan, p *planned) error 
 	}
 	if !data.Equal(names(both), names(uses)) {
 		p.registration.shrunk, plan.Releases = reader(uses), true
+		plan.Notes = append(plan.Notes, "it withdraws from the values that are no longer in use once its dependents have run")
 	}
-	if p.registration.grown != nil || p.registration.shrunk != nil {
+	if p.registration.grown != nil {
 		plan.Changes = append(plan.Changes, change)
 		if n.req.Prior != nil && len(plan.Because) == 0 {
-			plan.Because = []string{"its registration does not list just the values in use"}
+			plan.Because = []string{"its registration does not list all the values in use"}
 		}
 	}
 	return nil
@@ -117,7 +117,8 @@ func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 		return err
 	}
 	for _, path := range p.memo.Uses {
-		if _, found := now.values.Get(path...); !found {
+		_, had := p.reading.values.Get(path...)
+		if _, has := now.values.Get(path...); had && !has {
 			return fmt.Errorf("%s has just removed %s; plan again", n.From.Address, path)
 		}
 	}
@@ -150,6 +151,9 @@ func (d *driver) Release(ctx context.Context, req *nodes.Request, plan *nodes.Pl
 // spared, which a former address may lead to as well.
 func (n *node) withdraw(ctx context.Context, spared string) error {
 	for _, address := range n.memo.Registered {
+		if !address.IsRemote() && !localfs.Exists(localfs.Resolve(n.req.Dir, address.State)) {
+			n.req.Warn(fmt.Sprintf("there is no directory %s, so it stays registered wherever %s is now", address.State, address))
+		}
 		place, err := n.exchange.Open(ctx, n.req.Dir, address)
 		if err == nil && place.Location() != spared {
 			err = withdrawAt(ctx, place, n.memo.Key)

@@ -33,6 +33,7 @@ func (d *driver) Validate(_ context.Context, req *nodes.Request) (nodes.Declarat
 		slices.Contains(given, "terraform") || slices.Contains(given, "kubernetes"):
 		err = nodes.Refuse(at, "from needs either environment and export, or terraform, or kubernetes")
 	default:
+		declaration.Registers = n.Register == nil || *n.Register
 		err = errors.Join(refuseSecrets(req), n.validateExport())
 	}
 	return declaration, err

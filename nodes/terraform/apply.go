@@ -16,7 +16,7 @@ func (d *driver) Apply(ctx context.Context, req *nodes.Request, plan *nodes.Plan
 	p.outputs, err = p.node.module.Apply(ctx, p.plan)
 	plan.Claims = p.plan.Claims
 	if lineage := p.node.module.Record.Lineage; lineage != "" && p.plan.Record.Lineage == "" {
-		d.founders.Store(lineage, req)
+		d.learn(recollection{Founders: map[string]founder{lineage: {req.Environment, req.ID, req.Node}}})
 	}
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"sync"
 
 	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/data"
@@ -30,13 +29,8 @@ func New() nodes.Driver { return &driver{} }
 type driver struct {
 	// sources are keyed by directory or address.
 	sources await.Once[string, download]
-	// founders gives, by lineage, the request of the node that began a state during
-	// this command. That node's plan came too early to claim the lineage.
-	founders sync.Map
-	// readings gives, by ID, the tf.Readings of a node's first plan in this command,
-	// which came before any write.
-	readings sync.Map
-	shared   tf.Shared
+	memory
+	shared tf.Shared
 }
 
 type inputs struct {
@@ -72,7 +66,7 @@ func (d *driver) newNode(req *nodes.Request) (*node, error) {
 	n.module.Save = func(record tf.Record) error { return n.module.Request.Save(n.encodeMemo(record)) }
 
 	if n.local = n.isLocal(); n.local {
-		n.module.Dir = withoutLinks(localfs.Resolve(req.Dir, n.Source))
+		n.module.Dir = withoutLinks(localfs.ResolveIn(req.Root, req.Dir, n.Source))
 	}
 	return n, nil
 }
@@ -84,7 +78,7 @@ func withoutLinks(dir string) string {
 
 // resolve finds one of the node's sources.
 func (n *node) resolve(name string) string {
-	return localfs.Resolve(n.module.Request.SourceRoot(), name)
+	return localfs.ResolveIn(n.module.Request.Root, n.module.Request.SourceRoot(), name)
 }
 
 func (n *node) encodeMemo(record tf.Record) json.RawMessage {

@@ -48,7 +48,7 @@ func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, err
 		Action: nodes.None, Adopt: found.Adopt || req.Prior == nil && len(found.Resources) > 0,
 		Changes: found.Changes, Outputs: found.Outputs, Claims: found.Claims,
 		Notes: found.Notes, Warnings: slices.Concat(declared.Warnings, found.Warnings),
-		Memo: n.encodeMemo(found.Record), Source: n.module.Source.Archive, Replay: found.Replay,
+		Memo: n.encodeMemo(found.Record), Source: n.module.Source.Archive, Replay: found.Replay, Instant: true,
 		Private: &planned{node: n, plan: found, outputs: found.Outputs},
 	}
 	switch {
@@ -73,21 +73,19 @@ func (d *driver) planModule(ctx context.Context, n *node) (*tf.Plan, error) {
 	}
 	options := tf.PlanOptions{Details: req.Preview, Reviewed: req.Reviewed, Rerun: len(req.Rerun) > 0, Replace: replace}
 	// Rewritten says nothing about a node that has no record.
-	stored, _ := d.readings.Load(req.ID)
-	if first, ok := stored.(tf.Readings); ok && (req.Prior == nil || len(req.Rewritten) > 0) {
+	if first, ok := d.readingsOf(req.ID); ok && (req.Prior == nil || len(req.Rewritten) > 0) {
 		options.BeforeUpstream = &first
 	}
 	found, err := n.module.Plan(ctx, options)
 	if err == nil && found.Replay != nil {
-		d.readings.LoadOrStore(req.ID, found.Readings)
+		d.learn(recollection{Readings: map[string]tf.Readings{req.ID: found.Readings}})
 	}
 	return found, err
 }
 
 // checkFounder refuses a state that another node began earlier in this command.
 func (d *driver) checkFounder(req *nodes.Request, lineage string) error {
-	stored, _ := d.founders.Load(lineage)
-	if founder, ok := stored.(*nodes.Request); ok && founder.Environment == req.Environment && founder.ID != req.ID {
+	if founder, ok := d.founderOf(lineage); ok && founder.Environment == req.Environment && founder.ID != req.ID {
 		return nodes.Refuse(nil, "node %q has just made the Terraform state that this node's backend leads to "+
 			"(lineage %s); give each node a state of its own", founder.Node, lineage)
 	}

@@ -42,8 +42,9 @@ func (c *Cluster) serveKubelet() (io.Closer, error) {
 			switch {
 			case r.Method == http.MethodConnect:
 				c.tunnel(w, r)
+			case c.hostPods.serve(w, r):
 			case strings.HasPrefix(r.URL.Path, "/exec/"):
-				serveExec(w, r)
+				serveExec(w, r, emptyFiles{})
 			default:
 				http.Error(w, "no container really runs in the sandbox", http.StatusNotImplemented)
 			}
@@ -83,13 +84,13 @@ func (c *Cluster) tunnel(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.Copy(client, server) // Either side may hang up.
 }
 
-func serveExec(w http.ResponseWriter, r *http.Request) {
+func serveExec(w http.ResponseWriter, r *http.Request, executor remotecommand.Executor) {
 	options, err := remotecommand.NewOptions(r)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	remotecommand.ServeExec(w, r, emptyFiles{}, "", "", "", r.URL.Query()["command"], options,
+	remotecommand.ServeExec(w, r, executor, "", "", "", r.URL.Query()["command"], options,
 		time.Minute, time.Minute, []string{"v4.channel.k8s.io"})
 }
 

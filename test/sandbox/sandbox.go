@@ -69,6 +69,7 @@ type Cluster struct {
 	etcdPort, peerPort, kubeletPort int
 	kudo                            *kudoManager
 	kubelet                         io.Closer
+	hostPods                        *hostPods
 
 	mu              sync.Mutex
 	etcd, apiServer *process.Process
@@ -89,6 +90,7 @@ func Start(ctx context.Context, options Options) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{options: options, stopLoops: func() {}}
+	c.hostPods = &hostPods{cluster: c, stop: make(chan struct{}), images: map[string][]string{}, pods: map[string]*hostPod{}}
 	if c.tools, err = tools.Ensure(ctx, options.Log, options.Tools()...); err != nil {
 		return nil, err
 	}
@@ -142,6 +144,7 @@ func (c *Cluster) prepare() (err error) {
 func (c *Cluster) Stop() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.hostPods.close()
 	c.halt()
 	c.etcd.Stop()
 	if c.kubelet != nil {

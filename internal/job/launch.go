@@ -1,0 +1,190 @@
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/orchestrate/orchestrate/internal/kube"
+	"github.com/orchestrate/orchestrate/nodes"
+)
+
+// A site is one runner, as many nodes share it.
+type site struct {
+	spec
+	cluster *kube.Cluster
+	// swept is done once the Jobs of earlier runs are gone, and tried once a pod was.
+	swept, tried sync.Once
+
+	mu sync.Mutex
+	// running counts our pods there. idle is when the last of them ended.
+	running int
+	idle    time.Time
+	// refusal is why no pod can start, once that is known.
+	refusal error
+	// names are those of the Jobs that this command has made.
+	names map[string]bool
+}
+
+func (s *site) change(edit func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	edit()
+}
+
+// overdue reports whether a pod has waited too long. The time counts only while none of ours
+// is running, since it may be waiting for their room.
+func (s *site) overdue(since time.Time) (overdue bool) {
+	s.change(func() {
+		overdue = s.running == 0 && min(time.Since(since), time.Since(s.idle)) > s.startTimeout()
+	})
+	return overdue
+}
+
+// launch makes a Job, and returns a session once its worker answers.
+func (r *Runner) launch(ctx context.Context, at *site, node *nodes.Request) (_ *session, err error) {
+	if at.change(func() { err = at.refusal }); err != nil {
+		return nil, err
+	}
+	if r.lock != "" {
+		at.swept.Do(func() { r.sweep(ctx, at) })
+	}
+	job := at.manifest(purpose{environment: r.Env.Name, node: node.Node, id: node.ID, labels: r.labels(), version: r.version})
+	at.change(func() { at.names[job.Name] = true })
+	s := &session{handle: handle{at.cluster, job.Namespace, job.Name}, site: at, masker: r.Masker, log: r.Logs.Of(node.ID)}
+	defer func() {
+		if err == nil {
+			return
+		}
+		s.close(ctx)
+		if refusal, refused := errors.AsType[*nodes.Refusal](err); refused && !refusal.Provisional {
+			at.change(func() { at.refusal = err })
+		}
+	}()
+	if err := create(ctx, at, node, job); err != nil {
+		return nil, err
+	}
+	if err := r.awaitPod(ctx, s, node); err != nil {
+		return nil, err
+	}
+	at.change(func() { at.running++ })
+	s.counted = true
+	ended, err := s.connect(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case ended != nil && ended.pod != nil:
+		return nil, refuseImage(ended.pod, r.version)
+	case ended != nil:
+		return nil, errors.New("before it could begin, " + howEnded(nil))
+	}
+	return s, nil
+}
+
+func (r *Runner) labels() map[string]string {
+	labels := map[string]string{kube.ManagedByKey: kube.Manager, environmentLabel: r.environment}
+	if r.lock != "" {
+		labels[lockLabel] = r.lock
+	}
+	return labels
+}
+
+func newLockID() string { return strings.ToLower(rand.Text()) }
+
+// unready refuses a runner that lacks something which an upstream node may be about to make.
+func unready(at nodes.Path, format string, args ...any) error {
+	return &nodes.Refusal{Field: at, Message: fmt.Sprintf(format, args...), Provisional: true}
+}
+
+func create(ctx context.Context, at *site, node *nodes.Request, job *batchv1.Job) error {
+	_, err := at.cluster.Typed.BatchV1().Jobs(job.Namespace).Create(ctx, job, metav1.CreateOptions{})
+	if kube.IsTransient(err) && answers(err) {
+		err = kube.Retry(ctx, node, func() error {
+			_, err := at.cluster.Typed.BatchV1().Jobs(job.Namespace).Create(ctx, job, metav1.CreateOptions{})
+			return err
+		})
+	}
+	switch {
+	case err == nil, apierrors.IsAlreadyExists(err):
+		return nil
+	case apierrors.IsNotFound(err):
+		return unready(field("namespace"), "the runner's cluster has no namespace %s; make it, as deploy/runner/rbac.yaml does", job.Namespace)
+	case apierrors.IsForbidden(err):
+		return unready(field(), "its Job cannot be made: %v; deploy/runner/rbac.yaml has what is needed", err)
+	case apierrors.IsInvalid(err):
+		return nodes.Refuse(field(), "its Job cannot be made: %v", err)
+	}
+	return fmt.Errorf("making its Job: %w", err)
+}
+
+// answers reports whether an error is the API server's. A cluster that is not there is not waited for.
+func answers(err error) bool {
+	var status apierrors.APIStatus
+	return errors.As(err, &status)
+}
+
+// awaitPod returns once the worker's container is running, or has ended.
+func (r *Runner) awaitPod(ctx context.Context, s *session, node *nodes.Request) error {
+	began := time.Now()
+	explain := func(ctx context.Context) []kube.Reason { return s.cluster.ExplainJob(ctx, s.namespace, s.name) }
+	watch := kube.Watch{Kind: corev1.SchemeGroupVersion.WithKind("Pod"), Namespace: s.namespace, Labels: map[string]string{batchv1.JobNameLabel: s.name}}
+	return s.cluster.WaitForPods(ctx, node, []kube.Watch{watch}, explain, func(ctx context.Context) (string, error) {
+		pod, err := s.pod(ctx)
+		switch {
+		case apierrors.IsForbidden(err):
+			return "", unready(field(), "%v; deploy/runner/rbac.yaml has what is needed", err)
+		case err != nil:
+			return "", err
+		case pod != nil && (hasEnded(pod) || stateOf(pod).Running != nil):
+			return "", nil
+		case pod != nil:
+			err = hopeless(pod)
+		case time.Since(began) > time.Second:
+			err = refuseUnmade(explain(ctx))
+		}
+		if err == nil && s.site.overdue(began) {
+			err = nodes.Refuse(field(), "its pod has not started in %s (runner.startTimeout)%s", s.site.StartTimeout, because(explain(ctx)))
+		}
+		return "its pod", err
+	})
+}
+
+// refuseUnmade explains a pod that the cluster will not admit. A quota may yet make room.
+func refuseUnmade(reasons []kube.Reason) error {
+	if why := because(reasons); strings.Contains(why, "forbidden") && !strings.Contains(why, "exceeded quota") {
+		return unready(field(), "its pod cannot be made%s", why)
+	}
+	return nil
+}
+
+func because(reasons []kube.Reason) (text string) {
+	for _, reason := range reasons {
+		text += ": " + reason.Text
+	}
+	return text
+}
+
+// sweep removes the Jobs that earlier holders of the lock left, and that state does not name.
+// None of those was ever told to write. What it cannot remove ends by itself.
+func (r *Runner) sweep(ctx context.Context, at *site) {
+	selector := fmt.Sprintf("%s=%s,%s,%[3]s!=%s", environmentLabel, r.environment, lockLabel, r.lock)
+	jobs, err := at.cluster.Typed.BatchV1().Jobs(at.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return
+	}
+	for _, job := range jobs.Items {
+		if !r.recorded[job.Name] {
+			at.change(func() { at.names[job.Name] = true })
+			_ = handle{at.cluster, job.Namespace, job.Name}.remove(ctx)
+		}
+	}
+}
