@@ -16,7 +16,7 @@ MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
 # The tracked or new files that match a pattern. Test data may be malformed on purpose.
 files    = $(shell git ls-files --cached --others --exclude-standard '$(1)' | grep -v testdata/)
 
-.PHONY: build install dist sandbox sandbox-down demo demo-kops tools test test-short test-long test-real chaos lint fmt docs clean help
+.PHONY: build install dist sandbox sandbox-down demo demo-kops demo-runners tools test test-short test-long test-real chaos bench lint fmt docs clean help
 
 build: ## Build bin/orchestrate
 	go build -ldflags '$(LDFLAGS)' -o bin/orchestrate ./cmd/orchestrate
@@ -47,6 +47,9 @@ demo: build ## Bring examples/kafka up, change it and take it down, in a sandbox
 
 demo-kops: build ## Take examples/kops-kafka from an empty simulated AWS account to Kafka, and back
 	@go run ./test/demo/kops
+
+demo-runners: build ## Run a graph as Jobs on a real kubelet, as root, through a kill and a deleted pod
+	@go run ./test/demo/runners
 
 tools: ## Find or install every program that the tests and linters use
 	@$(TOOLS) all >/dev/null

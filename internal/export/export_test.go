@@ -264,3 +264,10 @@ func BenchmarkRender(b *testing.B) {
 		})
 	}
 }
+
+func TestAShortenedLabelKeepsItsField(t *testing.T) {
+	line := fit(fitFlow("objects.Service.ingress-nginx-controller.status.loadBalancer.ingress.0.hostname → DATABASE_HOST"))
+	if !strings.HasPrefix(line, "objects.") || !strings.HasSuffix(line, "… → DATABASE_HOST") {
+		t.Errorf("got %q", line)
+	}
+}

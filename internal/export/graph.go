@@ -133,6 +133,8 @@ func (e *edge) orderOnly() bool {
 	return !slices.ContainsFunc(e.flows, func(flow graph.Flow) bool { return !isOrder(flow) })
 }
 
+const arrow = " → "
+
 // label says briefly what flows, a line each: "uri → ZOOKEEPER_URI".
 func (e *edge) label() []string {
 	var lines []string
@@ -146,7 +148,7 @@ func (e *edge) label() []string {
 		}
 		line := brief(field)
 		if from := source.String(); from != "" && from != line {
-			line = from + " → " + line
+			line = from + arrow + line
 		}
 		if !slices.Contains(lines, line) {
 			lines = append(lines, line)

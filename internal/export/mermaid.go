@@ -26,11 +26,11 @@ func writeMermaid(out *bytes.Buffer, g *Graph) error {
 		out.WriteString("  end\n")
 	}
 	for _, e := range g.edges {
-		arrow := "-->"
+		link := "-->"
 		if e.orderOnly() {
-			arrow = "-.->"
+			link = "-.->"
 		}
-		fmt.Fprintf(out, "  n%d %s|%s| n%d\n", e.from.index, arrow, mermaidLabel(e.label()...), e.to.index)
+		fmt.Fprintf(out, "  n%d %s|%s| n%d\n", e.from.index, link, mermaidLabel(e.label()...), e.to.index)
 	}
 	for _, c := range g.clusters {
 		fmt.Fprintf(out, "  style c%d fill:%s,stroke:%s,color:%s\n", c.index, groupColor, borderColor, inkColor)

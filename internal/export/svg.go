@@ -71,10 +71,24 @@ func labelLines(e *edge) []string {
 	if more := len(lines) - mostLabelLines + 1; more > 1 {
 		lines = append(lines[:mostLabelLines-1], fmt.Sprintf("and %d more", more))
 	}
+	for i, line := range lines {
+		lines[i] = fitFlow(line)
+	}
 	if e.stub {
 		return append([]string{"from " + e.from.name}, lines...)
 	}
 	return lines
+}
+
+// fitFlow shortens "source → field" at the cost of the source, since the field says what the
+// value is for: "objects.Service.web… → host".
+func fitFlow(line string) string {
+	line = ui.Line(line)
+	at := strings.LastIndex(line, arrow)
+	if at < 0 {
+		return line
+	}
+	return ui.Shorten(line[:at], max(1, longestText-ui.Width(line[at:]))) + line[at:]
 }
 
 func labelSize(e *edge) (width, height float64) {

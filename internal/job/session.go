@@ -66,7 +66,8 @@ func (s *session) connect(ctx context.Context) (*ending, error) {
 		switch {
 		case err == nil:
 			return nil, nil
-		case strings.Contains(err.Error(), "is forbidden"):
+		// An API server that has just been started again forbids everything for a moment.
+		case s.welcome.Type == "" && strings.Contains(err.Error(), "is forbidden"):
 			return nil, unready(field(), "its pod cannot be reached: %s; deploy/runner/rbac.yaml has what is needed", firstLine(err))
 		case !await.Sleep(lasting, pause):
 			return nil, fmt.Errorf("%s cannot be reached: %s", s.handle, firstLine(err))

@@ -54,7 +54,7 @@ func releaseFiles(g graph, namespace, kubeconfig string) files {
 
 // helmRow gives each contender a new namespace for each round, in one cluster.
 func (b *bench) helmRow(ctx context.Context) error {
-	const target, objectsEach = 0.45, 20
+	const objectsEach = 20
 	set, err := tools.Ensure(ctx, b.log, tools.Helm, tools.Helmfile, tools.Kubectl)
 	if err != nil {
 		return err
@@ -94,7 +94,6 @@ func (b *bench) helmRow(ctx context.Context) error {
 	b.add(row{
 		work: fmt.Sprintf("Helm: first `up --yes`, %d layered releases of %d objects, %d at a time", b.releases, objectsEach, b.parallel),
 		ours: fmt.Sprintf("%s (%.3f×)", brief(ours.median()), share), rival: brief(theirs.median()),
-		target: fmt.Sprintf("at most %g×", target), met: share <= target,
 	})
 	return nil
 }

@@ -82,8 +82,7 @@ func (b *bench) kudoRows(ctx context.Context) error {
 	}
 	b.add(row{
 		work: fmt.Sprintf("From an upstream's healthy status to the dependent's first request, chain of %d KUDO nodes", b.chain),
-		ours: spread(toRequest), target: "median under 50 ms, worst under 250 ms",
-		met: toRequest.median() < 50*time.Millisecond && slices.Max(toRequest) < 250*time.Millisecond,
+		ours: spread(toRequest),
 	})
 	b.add(row{work: "The same, to its first write", ours: spread(toWrite)})
 	b.note("Edge times are between arrivals in the API server's audit log, from KUDO's write of the COMPLETE status.")

@@ -1,5 +1,5 @@
 // Bench measures orchestrate beside Terragrunt and bare Terraform, and prints a
-// Markdown table of results and targets. Run it on a machine that is otherwise idle.
+// Markdown table of the results. Run it on a machine that is otherwise idle.
 package main
 
 import (
@@ -20,9 +20,9 @@ import (
 
 // A bench holds the settings of one run, and its results so far.
 type bench struct {
-	binary                                                string
-	aws, nodes, releases, large, chain, parallel, repeats int
-	sizes                                                 []int
+	binary                                                      string
+	aws, nodes, releases, large, chain, jobs, parallel, repeats int
+	sizes                                                       []int
 
 	dir string
 	set *tools.Set
@@ -42,10 +42,12 @@ func groups() []group {
 	return []group{
 		{"aws", (*bench).providerRows},
 		{"terraform", (*bench).terraformRows},
+		{"history", (*bench).historyRow},
 		{"helm", (*bench).helmRow},
 		{"kudo", (*bench).kudoRows},
 		{"graph", (*bench).graphRow},
 		{"cpu", (*bench).cpuRows},
+		{"jobs", (*bench).jobsRow},
 		{"scale", (*bench).scaleRows},
 		{"version", (*bench).versionRow},
 	}
@@ -102,6 +104,7 @@ func (b *bench) parse(args []string) ([]group, error) {
 	flags.IntVar(&b.releases, "releases", 30, "releases in the helm row")
 	flags.IntVar(&b.large, "large", 1000, "nodes in the graph and cpu rows")
 	flags.IntVar(&b.chain, "chain", 20, "nodes in the kudo rows")
+	flags.IntVar(&b.jobs, "jobs", 500, "Jobs in flight in the jobs row")
 	sizes := flags.String("sizes", "100,1000,10000", "nodes in the scale rows")
 	flags.IntVar(&b.parallel, "parallel", 4, "nodes at a time")
 	flags.IntVar(&b.repeats, "repeats", 3, "runs of each timed command, of which the median counts")
@@ -115,7 +118,7 @@ func (b *bench) parse(args []string) ([]group, error) {
 		}
 		b.sizes = append(b.sizes, size)
 	}
-	if min(b.aws, b.nodes, b.releases, b.large, b.chain-1, b.parallel, b.repeats, slices.Min(b.sizes)) < 1 {
+	if min(b.aws, b.nodes, b.releases, b.large, b.chain-1, b.jobs, b.parallel, b.repeats, slices.Min(b.sizes)) < 1 {
 		return nil, fmt.Errorf("every number must be positive, and -chain at least 2: %v", args)
 	}
 	var chosen []group

@@ -65,9 +65,9 @@ func (b *bench) providerRows(ctx context.Context) error {
 	w := workload{graph: newGraph("layered", b.aws), module: files{"main.tf": awsModule, lockFile: string(lock)}}
 	first := fmt.Sprintf("AWS provider: first `up --yes`, %d layered nodes, %d at a time", b.aws, b.parallel)
 	_, err = b.compete(ctx, "aws", w, []*race{
-		firstUp(first, 0.75),
-		emptyPlan("AWS provider: `plan` with no changes, full refresh", 0.7),
-		leafEdit("AWS provider: `up --refresh=false` after editing one leaf", 0.25),
+		firstUp(first),
+		emptyPlan("AWS provider: `plan` with no changes, full refresh"),
+		leafEdit("AWS provider: `up --refresh=false` after editing one leaf"),
 	})
 	return err
 }

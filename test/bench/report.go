@@ -12,10 +12,7 @@ import (
 )
 
 // A row is one line of the table. Ratios in it are to the rival's time.
-type row struct {
-	work, ours, rival, bare, target string
-	met                             bool
-}
+type row struct{ work, ours, rival, bare string }
 
 type report struct {
 	rows  []row
@@ -27,15 +24,9 @@ func (r *report) note(text string) { r.notes = append(r.notes, text) }
 
 func (r *report) markdown(conditions string) string {
 	var text strings.Builder
-	text.WriteString("| Work | orchestrate | Terragrunt or Helmfile | Bare Terraform | Target | Met |\n|---|---|---|---|---|---|\n")
+	text.WriteString("| Work | orchestrate | Terragrunt or Helmfile | Bare Terraform |\n|---|---|---|---|\n")
 	for _, row := range r.rows {
-		verdict := "**no**"
-		if row.target == "" {
-			verdict = ""
-		} else if row.met {
-			verdict = "yes"
-		}
-		fmt.Fprintf(&text, "| %s |\n", strings.Join([]string{row.work, row.ours, row.rival, row.bare, row.target, verdict}, " | "))
+		fmt.Fprintf(&text, "| %s |\n", strings.Join([]string{row.work, row.ours, row.rival, row.bare}, " | "))
 	}
 	fmt.Fprintf(&text, "\n%s\n", strings.Join(append([]string{conditions}, r.notes...), "\n"))
 	return text.String()

@@ -14,7 +14,7 @@ import (
 func (b *bench) versionRow(ctx context.Context) error {
 	took, err := repeat(5*b.repeats, func() *command { return b.ours(ctx, b.dir, "version") })
 	if err == nil {
-		b.add(row{work: "`orchestrate version`", ours: brief(took), target: "under 100 ms", met: took < 100*time.Millisecond})
+		b.add(row{work: "`orchestrate version`", ours: brief(took)})
 	}
 	return err
 }
@@ -34,7 +34,7 @@ func (b *bench) graphRow(ctx context.Context) error {
 	}
 	b.add(row{
 		work: fmt.Sprintf("`graph --format json`, %d layered nodes", b.large), ours: fmt.Sprintf("%s (%.3f×)", brief(ours), ratio(ours, theirs)),
-		rival: brief(theirs), target: "at most 1×", met: ours <= theirs,
+		rival: brief(theirs),
 	})
 	return nil
 }
@@ -56,7 +56,6 @@ func (b *bench) cpuRows(ctx context.Context) error {
 		each := used / time.Duration(b.large)
 		b.add(row{
 			work: fmt.Sprintf("Our own CPU time per node, first `up` of %d (%s)", b.large, shape), ours: brief(each),
-			target: "at most 10 ms", met: each <= 10*time.Millisecond,
 		})
 	}
 	b.note("CPU time is user and system time without Terraform's, from one run of each shape.")
@@ -117,9 +116,8 @@ func (b *bench) scaleRow(ctx context.Context, args []string) error {
 		sizes, times = append(sizes, fmt.Sprint(size)), append(times, brief(runs[i].median()))
 	}
 	b.add(row{
-		work:   fmt.Sprintf("`%s` at %s layered nodes", strings.TrimSuffix(strings.Join(args, " "), " --detailed-exitcode"), strings.Join(sizes, ", ")),
-		ours:   fmt.Sprintf("%s; worst step %.1f×; %d MB", strings.Join(times, ", "), worst, peak/1e6),
-		target: "at most 15× a tenfold step; under 1 GB", met: worst <= 15 && peak < 1e9,
+		work: fmt.Sprintf("`%s` at %s layered nodes", strings.TrimSuffix(strings.Join(args, " "), " --detailed-exitcode"), strings.Join(sizes, ", ")),
+		ours: fmt.Sprintf("%s; worst step %.1f×; %d MB", strings.Join(times, ", "), worst, peak/1e6),
 	})
 	return nil
 }

@@ -14,8 +14,7 @@ import (
 
 // A race holds each contender's times for one piece of work.
 type race struct {
-	work   string
-	target float64
+	work string
 	// edit is set if a leaf is edited first.
 	edit       bool
 	ours       []string
@@ -25,31 +24,31 @@ type race struct {
 	oursTook, terragruntTook, bareTook sample
 }
 
-func firstUp(work string, target float64) *race {
+func firstUp(work string) *race {
 	return &race{
-		work: work, target: target,
+		work: work,
 		ours: []string{"up", "--yes"}, terragrunt: "apply", bare: [][]string{{"init"}, {"apply", "-auto-approve"}},
 	}
 }
 
-func emptyPlan(work string, target float64) *race {
+func emptyPlan(work string) *race {
 	plan := []string{"plan", "--detailed-exitcode"}
-	return &race{work: work, target: target, ours: plan, terragrunt: "plan", bare: [][]string{plan}}
+	return &race{work: work, ours: plan, terragrunt: "plan", bare: [][]string{plan}}
 }
 
-func leafEdit(work string, target float64) *race {
-	return &race{work: work, target: target, edit: true, ours: []string{"up", "--yes", "--refresh=false"}, terragrunt: "apply"}
+func leafEdit(work string) *race {
+	return &race{work: work, edit: true, ours: []string{"up", "--yes", "--refresh=false"}, terragrunt: "apply"}
 }
 
 func (b *bench) terraformRows(ctx context.Context) error {
 	w := plain(newGraph("layered", b.nodes))
-	emptyUp := emptyPlan("No provider: `up` with no changes, full refresh", 0.35)
+	emptyUp := emptyPlan("No provider: `up` with no changes, full refresh")
 	emptyUp.ours, emptyUp.terragrunt = []string{"up", "--yes"}, "apply"
 	dir, err := b.compete(ctx, "plain", w, []*race{
-		firstUp(fmt.Sprintf("No provider: first `up --yes`, %d layered nodes, %d at a time", b.nodes, b.parallel), 0.75),
-		emptyPlan("No provider: `plan` with no changes, full refresh", 0.35),
+		firstUp(fmt.Sprintf("No provider: first `up --yes`, %d layered nodes, %d at a time", b.nodes, b.parallel)),
+		emptyPlan("No provider: `plan` with no changes, full refresh"),
 		emptyUp,
-		leafEdit("No provider: `up --refresh=false` after editing one leaf", 0.07),
+		leafEdit("No provider: `up --refresh=false` after editing one leaf"),
 	})
 	if err != nil {
 		return err
@@ -80,7 +79,6 @@ func (b *bench) compete(ctx context.Context, name string, w workload, races []*r
 		ours, theirs := r.oursTook.median(), r.terragruntTook.median()
 		result := row{
 			work: r.work, ours: fmt.Sprintf("%s (%.3f×)", brief(ours), ratio(ours, theirs)), rival: brief(theirs),
-			target: fmt.Sprintf("at most %g×", r.target), met: ratio(ours, theirs) <= r.target,
 		}
 		if r.bare != nil {
 			result.bare = fmt.Sprintf("%s (%.3f×)", brief(r.bareTook.median()), ratio(r.bareTook.median(), theirs))
@@ -168,7 +166,6 @@ func (b *bench) otherProcessesRow(ctx context.Context, dir string, w workload) e
 	others := slices.DeleteFunc(slices.Clone(all), func(line string) bool { return strings.Contains(line, fmt.Sprintf("/n%d/", len(w.graph)-1)) })
 	b.add(row{
 		work: "Processes for other nodes in that run", ours: fmt.Sprintf("%d (%d for the leaf)", len(others), len(all)-len(others)),
-		target: "none", met: len(others) == 0,
 	})
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/test/tools"
 )
 
@@ -28,10 +29,11 @@ type Session struct {
 	dir         string
 	orchestrate string
 	tools       *tools.Set
+	watch       func(line string)
 	err         error
 }
 
-// Main demonstrates examples/NAME with the given tools, and exits. show must stop
+// Main demonstrates a directory of the checkout with the given tools, and exits. show must stop
 // what it starts.
 func Main(name string, needs []tools.Tool, show func(context.Context, *Session) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -65,7 +67,7 @@ func run(ctx context.Context, name string, needs []tools.Tool, show func(context
 	s := &Session{
 		Scratch:     scratch,
 		Env:         append(set.Env(), "HOME="+scratch, "ORCHESTRATE_CACHE_DIR="+filepath.Join(scratch, "cache")),
-		dir:         filepath.Join(scratch, name),
+		dir:         filepath.Join(scratch, filepath.Base(name)),
 		orchestrate: filepath.Join(checkout, "bin", "orchestrate"),
 		tools:       set,
 	}
@@ -74,7 +76,7 @@ func run(ctx context.Context, name string, needs []tools.Tool, show func(context
 			s.Env = append(s.Env, variable+"="+value)
 		}
 	}
-	if err := tools.CopySources(filepath.Join(checkout, "examples", name), s.dir); err != nil {
+	if err := tools.CopySources(filepath.Join(checkout, name), s.dir); err != nil {
 		return err
 	}
 	if err := show(ctx, s); err != nil {
@@ -109,20 +111,52 @@ func (s *Session) Output(ctx context.Context, program string, args ...string) st
 func (s *Session) run(ctx context.Context, stdout io.Writer, program string, args []string) {
 	s.Check(ctx.Err)
 	s.Check(func() error {
-		line := strings.Join(append([]string{program}, args...), " ")
-		fmt.Println("\n$", line)
-		path := s.tools.Path(program)
-		if program == "orchestrate" {
-			path = s.orchestrate
-		}
-		// Not tied to ctx: the terminal sends Ctrl-C to the command itself.
-		cmd := exec.Command(path, args...)
-		cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, s.Env, stdout, os.Stderr
+		cmd := s.announce(program, args)
+		cmd.Stdout = stdout
 		if err := cmd.Run(); err != nil {
-			return fmt.Errorf("%s: %w", line, err)
+			return fmt.Errorf("%s %s: %w", program, args[0], err)
 		}
 		return nil
 	})
+}
+
+func (s *Session) announce(program string, args []string) *exec.Cmd {
+	fmt.Println("\n$", program, strings.Join(args, " "))
+	cmd := s.command(program, args)
+	cmd.Stderr = os.Stderr
+	return cmd
+}
+
+// command is not tied to a context: the terminal sends Ctrl-C to the command itself.
+func (s *Session) command(program string, args []string) *exec.Cmd {
+	cmd := exec.Command(s.Tool(program), args...)
+	cmd.Dir, cmd.Env = s.dir, s.Env
+	return cmd
+}
+
+// Tool returns the path of orchestrate or of one of the tools.
+func (s *Session) Tool(program string) string {
+	if program == "orchestrate" {
+		return s.orchestrate
+	}
+	return s.tools.Path(program)
+}
+
+// Quietly runs orchestrate, and shows what it printed only if it fails.
+func (s *Session) Quietly(ctx context.Context, args ...string) {
+	s.Check(ctx.Err)
+	s.Check(func() error {
+		out, err := s.command("orchestrate", args).CombinedOutput()
+		if err != nil {
+			return fmt.Errorf("orchestrate %s: %w\n%s", args[0], err, out)
+		}
+		return nil
+	})
+}
+
+// Write puts a file in the copy.
+func (s *Session) Write(file, text string) {
+	s.Check(func() error { return localfs.Write(filepath.Join(s.dir, file), []byte(text)) })
 }
 
 // Edit replaces text in a file of the example's copy, and shows the change.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -32,25 +33,37 @@ type S3Server struct {
 func StartS3(t testing.TB) *S3Server {
 	t.Helper()
 	SkipIfShort(t)
-	set := Tools(t, tools.Moto)
-	port, err := process.FreePort()
+	server, err := NewS3Server(t.Context(), t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
-	dir := t.TempDir()
+	t.Cleanup(server.Stop)
+	return server
+}
+
+// NewS3Server starts one that logs into dir, and must be stopped.
+func NewS3Server(ctx context.Context, dir string) (*S3Server, error) {
+	set, err := tools.Ensure(ctx, os.Stderr, tools.Moto)
+	if err != nil {
+		return nil, err
+	}
+	port, err := process.FreePort()
+	if err != nil {
+		return nil, err
+	}
 	cmd := exec.Command(set.Path("moto_server"), "--host", "127.0.0.1", "--port", strconv.Itoa(port))
 	cmd.Env = append(set.Env(), "HOME="+dir)
 	p, err := process.Start(cmd, filepath.Join(dir, "moto.log"))
 	if err != nil {
-		t.Fatal(err)
+		return nil, err
 	}
-	t.Cleanup(p.Stop)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if err := p.Await(ctx, process.Listening(port)); err != nil {
-		t.Fatal(err)
+		p.Stop()
+		return nil, err
 	}
-	return &S3Server{URL: "http://" + process.Address(port), process: p}
+	return &S3Server{URL: "http://" + process.Address(port), process: p}, nil
 }
 
 // Env returns NAME=value pairs that lead AWS clients to the server.

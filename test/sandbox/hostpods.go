@@ -81,7 +81,9 @@ func (h *hostPods) see(object any) {
 		go h.report(pod, h.pods[key], h.pods[key].start(pod.Spec.Containers[0].Command))
 	}
 	if p := h.pods[key]; pod.DeletionTimestamp != nil && !p.deleting {
-		if p.deleting = true; p.main != nil {
+		if p.deleting = true; *pod.DeletionGracePeriodSeconds == 0 {
+			p.kill()
+		} else if p.main != nil {
 			_ = p.main.Process.Signal(syscall.SIGTERM) // It may have ended.
 		}
 		go func() {

@@ -16,7 +16,7 @@ import (
 )
 
 func main() {
-	demo.Main("kafka", append(sandbox.Options{}.Tools(), tools.Terraform, tools.Kubectl), show)
+	demo.Main("examples/kafka", append(sandbox.Options{}.Tools(), tools.Terraform, tools.Kubectl), show)
 }
 
 func show(ctx context.Context, s *demo.Session) error {

@@ -13,7 +13,7 @@ import (
 	"github.com/orchestrate/orchestrate/test/tools"
 )
 
-func main() { demo.Main("kops-kafka", append(aws.Tools(), tools.Kubectl), show) }
+func main() { demo.Main("examples/kops-kafka", append(aws.Tools(), tools.Kubectl), show) }
 
 func show(ctx context.Context, s *demo.Session) error {
 	checkout, err := tools.Checkout()

@@ -50,8 +50,8 @@ func start(ctx context.Context, h handover) (_ *Machine, err error) {
 	}
 	m.Cluster, err = sandbox.Start(ctx, sandbox.Options{
 		Dir:      h.Dir,
-		Machine:  &sandbox.Machine{Address: nodeAddress, ServiceRange: serviceRange},
-		DNSNames: []string{nodeAddress, apiAddress, "kubernetes.default.svc"},
+		Machine:  &sandbox.Machine{Address: Address, ServiceRange: serviceRange},
+		DNSNames: []string{Address, apiAddress, "kubernetes.default.svc"},
 	})
 	if err != nil {
 		return nil, err
@@ -80,7 +80,7 @@ func (m *Machine) configure() error {
 	}
 	values := map[string]any{
 		"Dir": m.dir, "Bin": m.tools.Bin(), "Credentials": m.Cluster.Credentials(), "OpenFiles": openFiles.Max,
-		"Address": nodeAddress, "PodRange": podRange, "Bridge": bridgeName, "Domain": domain, "Pause": pauseImage().Name,
+		"Address": Address, "PodRange": podRange, "Bridge": bridgeName, "Domain": domain, "Pause": pauseImage().Name,
 	}
 	for _, file := range files.Templates() {
 		var text strings.Builder
@@ -97,7 +97,7 @@ func (m *Machine) configure() error {
 // startNode starts what makes containerd a node.
 func (m *Machine) startNode(ctx context.Context) error {
 	kubeconfig := "--kubeconfig=" + m.Cluster.Credentials().Kubeconfig
-	kubelet, err := m.daemon(m.command("kubelet", kubeconfig, "--config=kubelet.yaml", "--node-ip="+nodeAddress))
+	kubelet, err := m.daemon(m.command("kubelet", kubeconfig, "--config=kubelet.yaml", "--node-ip="+Address))
 	if err != nil {
 		return err
 	}

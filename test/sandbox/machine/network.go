@@ -12,9 +12,11 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// These addresses exist only in the machine's network namespace.
+// Address is the machine's, at which pods reach a server that the guest starts.
+const Address = "10.244.0.1"
+
+// These addresses, like that one, exist only in the machine's network namespace.
 const (
-	nodeAddress  = "10.244.0.1"
 	podRange     = "10.244.0.0/24"
 	serviceRange = "10.96.0.0/16"
 	// apiAddress is that of the "kubernetes" Service: the first of its range.
@@ -47,7 +49,7 @@ func makeNetwork() error {
 	}
 	return errors.Join(
 		netlink.LinkSetUp(loopback),
-		netlink.AddrAdd(bridge, &netlink.Addr{IPNet: &net.IPNet{IP: net.ParseIP(nodeAddress), Mask: pods.Mask}}),
+		netlink.AddrAdd(bridge, &netlink.Addr{IPNet: &net.IPNet{IP: net.ParseIP(Address), Mask: pods.Mask}}),
 		netlink.LinkSetUp(bridge),
 		// A packet for a Service needs some route before kube-proxy's rules see it.
 		netlink.RouteAdd(&netlink.Route{LinkIndex: bridge.Index, Dst: services}),
@@ -66,7 +68,7 @@ func (*Machine) Dial(ctx context.Context, namespace, address string) (net.Conn, 
 	dialer := net.Dialer{Resolver: &net.Resolver{
 		PreferGo: true,
 		Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(nodeAddress, "53"))
+			return new(net.Dialer).DialContext(ctx, network, net.JoinHostPort(Address, "53"))
 		},
 	}}
 	name := strings.Join([]string{host, namespace, "svc", domain, ""}, ".")
