@@ -2,11 +2,9 @@ package plan
 
 import "github.com/orchestrate/orchestrate/nodes"
 
-// These are the values of a node's approval.
-const (
-	Always        = "always"
-	IfDestructive = "destructive"
-)
+// Always is the approval that holds back every change. The other value, "destructive",
+// holds back only those.
+const Always = "always"
 
 // Gated reports whether the node's `approval` holds the step back until a prompt or a
 // saved plan has shown it in full. Dropping a record that destroys nothing never is.

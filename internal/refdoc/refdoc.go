@@ -106,8 +106,8 @@ func (lib *library) kindPage(kind string) string {
 			inputs = append(inputs, r)
 		}
 	}
-	page := fmt.Sprintf("%s# `%s`\n\n%s\n\nThe [guide](../kinds/%[2]s.md) describes how it behaves.\n%[4]s\n\n## Inputs\n\n%s\n## Outputs\n\n",
-		notice, kind, prose(comment(lib.kinds[kind])), common, inputTable(inputs))
+	page := fmt.Sprintf("%s# `%s`\n\n%s\n\nThe [guide](../%s) describes how it behaves.\n%s\n\n## Inputs\n\n%s\n## Outputs\n\n",
+		notice, kind, prose(comment(lib.kinds[kind])), guide(kind), common, inputTable(inputs))
 	if len(outputs) == 0 {
 		return page + prose(anyOutput) + "\n"
 	}
@@ -116,6 +116,14 @@ func (lib *library) kindPage(kind string) string {
 		page += fmt.Sprintf("| `%s` | %s | %s |\n", r.path, cell(r.typ), cell(r.about))
 	}
 	return page
+}
+
+// guide returns the page of the manual that explains a kind.
+func guide(kind string) string {
+	if kind == "export" || kind == "import" {
+		return "teams.md"
+	}
+	return "kinds/" + kind + ".md"
 }
 
 func inputTable(rows []row) string {
