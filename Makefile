@@ -1,6 +1,5 @@
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-PACKAGES  ?= ./...
 WITH_AWS  ?= true
 KILLS     ?= 200
 SEED      ?= 1
@@ -12,6 +11,10 @@ export GOFLAGS := $(shell go env GOFLAGS) -tags=kustomize_disable_go_plugin_supp
 LDFLAGS := -X github.com/orchestrate/orchestrate/internal/cli.version=$(VERSION)
 # Finds or installs the named programs, and prints a directory that holds them.
 TOOLS   := go run ./test/tools/cmd/tools
+# The scripts of these packages start the program thousands of times, and take far longer with
+# the race detector. `test` runs them without it, and `test-long` with it.
+HEAVY   := $(addprefix ./test/,kops kudo migrate oracle platform references terraform)
+PACKAGES = $(filter-out $(HEAVY),$(patsubst $(shell go list -m)/%,./%,$(shell go list ./...)))
 MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
 # The tracked or new files that match a pattern. Test data may be malformed on purpose.
 files    = $(shell git ls-files --cached --others --exclude-standard '$(1)' | grep -v testdata/)
@@ -56,8 +59,10 @@ tools: ## Find or install every program that the tests and linters use
 
 # Most packages start servers, so few run at once. Tools come first, so that no
 # test's time limit has to allow for building them. `make lint` runs vet.
-test: tools ## Run the test suite, with the race detector
-	GORACE=atexit_sleep_ms=0 go test -race -vet=off -p 2 -timeout 45m $(PACKAGES)
+test test-long: export GORACE = atexit_sleep_ms=0
+test: tools ## Run the test suite, or with the race detector only PACKAGES
+	go test -race -vet=off -p 2 -timeout 45m $(PACKAGES)
+	$(if $(filter file,$(origin PACKAGES)),go test -vet=off -p 2 -timeout 45m $(HEAVY))
 
 # Most packages of test/ link the whole product, which costs seconds each even if
 # all their tests are skipped.
@@ -65,8 +70,8 @@ test-short: PACKAGES = ./graph/... ./internal/... ./nodes/... ./schemas/...
 test-short: ## Run the unit tests, which need no tool and no server
 	go test -short -vet=off $(PACKAGES)
 
-test-long: tools ## Run the kops scripts that `test` runs on the direct target alone, on the Terraform target
-	go test -tags=kustomize_disable_go_plugin_support,long -vet=off -timeout 1h ./test/kops -run OnTerraform
+test-long: tools ## Run the longest packages with the race detector, and kops on its Terraform target
+	go test -tags=kustomize_disable_go_plugin_support,long -race -vet=off -p 2 -timeout 2h $(HEAVY)
 
 test-real: build ## Run KUDO, ZooKeeper and Patroni in real containers, as root; REAL='-args -h' lists the settings
 	go test -tags=kustomize_disable_go_plugin_support,real -vet=off -v -count=1 -timeout 3h ./test/real $(REAL)

@@ -47,7 +47,7 @@ func (c *whyCommand) run(ctx context.Context, subject, path string) error {
 	}
 	runs, unreadable := log.Runs(ctx)
 	if unreadable != nil {
-		unreadable = errors.Join(errors.New("the answer may be wrong, since part of the history is missing:"), unreadable)
+		unreadable = fmt.Errorf("the answer may be wrong, since part of the history is missing:\n%w", unreadable)
 	}
 	node, field, err := splitSubject(strings.ReplaceAll(subject, `"`, ""), recorded, runs)
 	if err != nil {

@@ -54,7 +54,7 @@ func NewReader(env *graph.Env, conceal func(secrets ...string), fetches bool) *R
 	for name, source := range env.Secrets {
 		if isLocal(source) {
 			value, err := ReadLocal(env.Dir, source)
-			r.note(name, value, err)
+			_ = r.note(name, value, err)
 		}
 	}
 	return r
