@@ -139,6 +139,7 @@ ENV is a CUE file or a package directory, and defaults to env.cue.`,
 		newUpCommand(a), newPlanCommand(a), newDownCommand(a), newExecCommand(a),
 		newValidateCommand(a), newStatusCommand(a), newOutputCommand(a), newInputsCommand(a),
 		newGraphCommand(a), newStateCommand(a), newInitCommand(a), newVersionCommand(a),
+		newImportCommand(a),
 	)
 	addCompletionExamples(root)
 	return root

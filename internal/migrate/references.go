@@ -1,0 +1,61 @@
+package migrate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// references are what a draft's nodes refer to. Nothing else is declared.
+type references struct {
+	tags    []*Tag
+	secrets []*Secret
+	todos   []*Todo
+	named   []Named
+	// names has the label of each, and of a Named by its identity.
+	names map[any]string
+	// hidden has the hidden fields of the top level.
+	hidden nameSet
+}
+
+func (d *Draft) references() *references {
+	r := &references{names: map[any]string{}, hidden: nameSet{string(unitField): true}, todos: slices.Clone(d.standing)}
+	tags, secrets := nameSet{}, nameSet{}
+	for _, node := range d.Nodes {
+		Walk(node.Fields, func(part any) {
+			switch part := part.(type) {
+			case *Tag:
+				if r.names[part] == "" {
+					r.tags, r.names[part] = append(r.tags, part), tags.claim(part.flag())
+				}
+			case *Secret:
+				if r.names[part] == "" {
+					r.secrets, r.names[part] = append(r.secrets, part), secrets.claim(identifier(part.name))
+				}
+			case Named:
+				if id := identity(part); r.names[id] == "" {
+					r.named, r.names[id] = append(r.named, part), r.hidden.claim("_"+identifier(part.Name))
+				}
+			case *Todo:
+				if part.concern(node.Name); !slices.Contains(r.todos, part) {
+					r.todos = append(r.todos, part)
+				}
+			}
+		})
+	}
+	slices.SortFunc(r.tags, func(a, b *Tag) int { return cmp.Compare(r.names[a], r.names[b]) })
+	slices.SortFunc(r.secrets, func(a, b *Secret) int { return cmp.Compare(r.names[a], r.names[b]) })
+	slices.SortFunc(r.todos, func(a, b *Todo) int { return a.Note.compare(b.Note) })
+	todos := nameSet{}
+	for _, todo := range r.todos {
+		r.names[todo] = todos.claim(identifier(todo.name))
+	}
+	return r
+}
+
+// flag is the tag's name after -t.
+func (t *Tag) flag() string { return identifier(strings.TrimPrefix(t.Name, "TF_VAR_")) }
+
+func (n Note) compare(other Note) int {
+	return cmp.Or(n.At.compare(other.At), cmp.Compare(n.Text, other.Text))
+}

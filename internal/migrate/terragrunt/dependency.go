@@ -1,0 +1,138 @@
+package terragrunt
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"github.com/orchestrate/orchestrate/internal/localfs"
+	"github.com/orchestrate/orchestrate/internal/migrate"
+)
+
+// upstream returns the unit that a path names, or a todo if that is not a node.
+func (c *config) upstream(s site, path string) (*unit, *migrate.Todo) {
+	dir := localfs.Resolve(c.dir, path)
+	if migrate.IsFile(dir) {
+		dir = filepath.Dir(dir)
+	}
+	if resolved, err := filepath.EvalSymlinks(dir); err == nil && c.tree.units[dir] == nil {
+		dir = resolved
+	}
+	name := filepath.Base(dir)
+	switch u := c.tree.units[dir]; {
+	case u != nil && !u.excluded:
+		return u, nil
+	case u != nil:
+		return nil, s.draft.Todo(s.at, name, "the dependency %s is excluded, so it is not a node. "+
+			"Write its outputs here, or import again without excluding it", name)
+	case migrate.IsFile(filepath.Join(dir, configName)):
+		return nil, s.draft.Todo(s.at, name, "the dependency %s is outside the imported directory. "+
+			"Import a directory that holds both, or write its outputs here", name)
+	}
+	return nil, s.draft.Todo(s.at, name, "the dependency %s is not a unit. Correct its path and import again", name)
+}
+
+// target is upstream for a dependency block. It returns neither if the block is disabled.
+func (c *config) target(b *block) (*unit, *migrate.Todo) {
+	if enabled, todo := b.flag("enabled", true); todo != nil || !enabled {
+		return nil, todo
+	}
+	path, todo := b.text("config_path")
+	if todo != nil {
+		return nil, todo
+	}
+	return c.upstream(b.site, path)
+}
+
+func (s *scope) dependencyValue(b *block) cty.Value {
+	object := b.value()
+	fields := symbolOf(object).fields
+	delete(fields, "mock_outputs")
+	fields["name"] = func() cty.Value { return cty.StringVal(b.name) }
+	fields["outputs"] = func() cty.Value { return s.outputs(b) }
+	return object
+}
+
+// outputs gives references to a dependency's outputs. It never reads its mocks.
+func (c *config) outputs(b *block) cty.Value {
+	u, todo := c.target(b)
+	skipped, unsure := b.flag("skip_outputs", false)
+	switch {
+	case todo != nil:
+		return valueOf(todo)
+	case unsure != nil:
+		return valueOf(unsure)
+	case (u == nil || skipped) && b.attributes["mock_outputs"] == nil:
+		return b.fail("the dependency %s gives no outputs", b.name)
+	case u == nil || skipped:
+		return eachMock(b, func(name string) cty.Value {
+			return b.todo(b.name+" "+name, "the dependency %s is disabled or skips its outputs, so Terragrunt applies its mock for %s. "+
+				"Write the value that is meant here", b.name, name)
+		})
+	}
+	m := u.module()
+	if m == nil || !m.known {
+		return valueOf(migrate.Output(u.name))
+	}
+	fields := map[string]func() cty.Value{}
+	for name, kind := range m.outputs {
+		fields[name] = func() cty.Value {
+			return symbolic(migrate.Select{From: migrate.Output(u.name), Key: name}, cty.UnknownVal(kind))
+		}
+	}
+	object := lazyObject(fields)
+	symbolOf(object).missing = func(name string) cty.Value {
+		if !mergesMocks(b) || !slices.Contains(mockNames(b), name) {
+			return b.fail("%s has no output %q", u.name, name)
+		}
+		return b.todo(b.name+" "+name, "%s has no output %q, so Terragrunt applies its mock. Write the value that is meant here", u.name, name)
+	}
+	return object
+}
+
+func mockNames(b *block) []string {
+	if a := b.attributes["mock_outputs"]; a != nil {
+		if mocks, todo := a.asBlock("mock_outputs"); todo == nil {
+			return mocks.names()
+		}
+	}
+	return nil
+}
+
+func eachMock(b *block, value func(name string) cty.Value) cty.Value {
+	fields := map[string]func() cty.Value{}
+	for _, name := range mockNames(b) {
+		fields[name] = func() cty.Value { return value(name) }
+	}
+	return lazyObject(fields)
+}
+
+// mergesMocks reports whether an apply takes from the mocks what the state lacks.
+func mergesMocks(b *block) bool {
+	strategy, _ := b.text("mock_outputs_merge_strategy_with_state")
+	merges, _ := b.flag("mock_outputs_merge_with_state", strategy != "" && strategy != "no_merge")
+	commands, _ := b.texts("mock_outputs_allowed_terraform_commands")
+	return merges && (len(commands) == 0 || slices.Contains(commands, "apply"))
+}
+
+// order sets dependsOn to the dependencies that no reference stands for.
+func (u *unit) order() {
+	var names []string
+	add := func(upstream *unit, todo *migrate.Todo) {
+		if u.require(todo); upstream != nil && !slices.Contains(migrate.Find[migrate.Output](u.fields), migrate.Output(upstream.name)) {
+			names = append(names, upstream.name)
+		}
+	}
+	for _, b := range u.merged().blocksOf("dependency") {
+		add(u.target(b))
+	}
+	for _, b := range u.merged().blocksOf("dependencies") {
+		for _, path := range u.texts(b, "paths") {
+			add(u.upstream(b.site, path))
+		}
+	}
+	if slices.Sort(names); len(names) > 0 {
+		u.fields["dependsOn"] = migrate.List(slices.Compact(names))
+	}
+}

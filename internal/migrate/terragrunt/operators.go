@@ -1,0 +1,180 @@
+package terragrunt
+
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/orchestrate/orchestrate/internal/migrate"
+)
+
+// operatorSigns has CUE's sign for each operator that means the same there. Division does
+// not: CUE rounds it otherwise, and gives 2.0 for 4/2.
+func operatorSigns() map[*hclsyntax.Operation]string {
+	return map[*hclsyntax.Operation]string{
+		hclsyntax.OpLogicalOr: "||", hclsyntax.OpLogicalAnd: "&&", hclsyntax.OpLogicalNot: "!",
+		hclsyntax.OpEqual: "==", hclsyntax.OpNotEqual: "!=",
+		hclsyntax.OpGreaterThan: ">", hclsyntax.OpGreaterThanOrEqual: ">=",
+		hclsyntax.OpLessThan: "<", hclsyntax.OpLessThanOrEqual: "<=",
+		hclsyntax.OpAdd: "+", hclsyntax.OpSubtract: "-", hclsyntax.OpMultiply: "*", hclsyntax.OpNegate: "-",
+	}
+}
+
+// formAs returns the form of a value after the conversion that HCL makes unasked, as of
+// the "3" in an environment variable to a number.
+func formAs(v cty.Value, kind cty.Type) any {
+	switch from := sampleOf(v).Type(); {
+	case from == kind || !from.IsPrimitiveType() || !kind.IsPrimitiveType():
+	case isConstant(v):
+		if converted, err := convert.Convert(v, kind); err == nil {
+			return formOf(converted)
+		}
+	case kind == cty.String:
+		return migrate.Join(formOf(v))
+	case kind == cty.Bool:
+		return migrate.Compute(`strconv.ParseBool($0)`, formOf(v))
+	default:
+		return migrate.Compute("json.Unmarshal($0)", formOf(v))
+	}
+	return formOf(v)
+}
+
+func (e evaluator) unary(expr *hclsyntax.UnaryOpExpr) cty.Value {
+	v := e.eval(expr.Val)
+	return e.site(expr).compute("this operation", []cty.Value{v}, func(args []cty.Value) (cty.Value, error) {
+		return evaluated((&hclsyntax.UnaryOpExpr{Op: expr.Op, Val: literal(args[0])}).Value(nil))
+	}, migrate.Compute(operatorSigns()[expr.Op]+"$0", formAs(v, expr.Op.Type)))
+}
+
+func (e evaluator) binary(expr *hclsyntax.BinaryOpExpr) cty.Value {
+	left := e.eval(expr.LHS)
+	if expr.Op == hclsyntax.OpLogicalAnd && left.RawEquals(cty.False) || expr.Op == hclsyntax.OpLogicalOr && left.RawEquals(cty.True) {
+		return left
+	}
+	right := e.eval(expr.RHS)
+	var form any
+	if sign := operatorSigns()[expr.Op]; sign != "" {
+		kind := expr.Op.Impl.Params()[0].Type
+		form = migrate.Compute("$0 "+sign+" $1", formAs(left, kind), formAs(right, kind))
+	}
+	return e.site(expr).compute("this operation", []cty.Value{left, right}, func(args []cty.Value) (cty.Value, error) {
+		return evaluated((&hclsyntax.BinaryOpExpr{Op: expr.Op, LHS: literal(args[0]), RHS: literal(args[1])}).Value(nil))
+	}, form)
+}
+
+func (e evaluator) conditional(expr *hclsyntax.ConditionalExpr) cty.Value {
+	s, condition := e.site(expr), e.eval(expr.Condition)
+	if todo := failure(condition); todo != nil {
+		return valueOf(todo)
+	}
+	known := sampleOf(condition).IsWhollyKnown()
+	if known && s.draft.IsFixed(formOf(condition)) {
+		return e.decide(expr, condition)
+	}
+	yes, no := e.eval(expr.TrueResult), e.eval(expr.FalseResult)
+	// The fields of an object have to be known, and a branch that is not taken must not
+	// leave a todo.
+	if known && (isObject(yes) || isObject(no) || len(migrate.Find[*migrate.Todo]([]any{formOf(yes), formOf(no)})) > 0) {
+		return e.decide(expr, condition)
+	}
+	sample, err := choose(sampleOf(condition), sampleOf(yes), sampleOf(no))
+	if err != nil {
+		return s.fail("this condition fails: %v", err)
+	}
+	return symbolic(migrate.Compute("[if $0 {$1}, if !$0 {$2}][0]",
+		formAs(condition, cty.Bool), formAs(yes, sample.Type()), formAs(no, sample.Type())), sample)
+}
+
+func choose(condition, yes, no cty.Value) (cty.Value, error) {
+	return evaluated((&hclsyntax.ConditionalExpr{Condition: literal(condition), TrueResult: literal(yes), FalseResult: literal(no)}).Value(nil))
+}
+
+// decide takes one branch. The other still decides its type: `true ? 1 : "a"` is "1".
+func (e evaluator) decide(expr *hclsyntax.ConditionalExpr, condition cty.Value) cty.Value {
+	condition, todo := e.site(expr).settleAs("this condition", condition, cty.Bool)
+	if todo != nil {
+		return valueOf(todo)
+	}
+	taken, other := expr.TrueResult, expr.FalseResult
+	if condition.False() {
+		taken, other = other, taken
+	}
+	v := e.eval(taken)
+	if !isConstant(v) || v.Type() == cty.String || hasEffects(other) {
+		return v
+	}
+	if unified, err := choose(cty.True, v, sampleOf(e.eval(other))); err == nil && unified.IsWhollyKnown() {
+		return unified
+	}
+	return v
+}
+
+// hasEffects reports whether an expression runs a command or reads another configuration.
+func hasEffects(expr hclsyntax.Expression) bool {
+	return len(callsOf(expr, "run_cmd"))+len(callsOf(expr, "read_terragrunt_config")) > 0
+}
+
+func callsOf(node hclsyntax.Node, name string) (calls []*hclsyntax.FunctionCallExpr) {
+	_ = hclsyntax.VisitAll(node, func(node hclsyntax.Node) hcl.Diagnostics {
+		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok && call.Name == name {
+			calls = append(calls, call)
+		}
+		return nil
+	})
+	return calls
+}
+
+// try gives the first of some expressions that does not fail.
+func (e evaluator) try(s site, candidates []hclsyntax.Expression) cty.Value {
+	if len(candidates) == 0 {
+		return s.fail("no argument of try can be evaluated")
+	}
+	v := e.lazily(candidates[0])
+	if sym := symbolOf(v); sym != nil && sym.fields != nil {
+		return v
+	}
+	test := existence(v)
+	switch exists, decided := test.(bool); {
+	case decided && !exists:
+		return e.try(s, candidates[1:])
+	case decided:
+		return v
+	}
+	rest := force(e.try(s, candidates[1:]))
+	if failure(rest) != nil {
+		return v
+	}
+	return symbolic(migrate.Compute("[if $0 {$1}, $2][0]", test, formOf(v), formOf(rest)), cty.DynamicVal)
+}
+
+// existence returns true, false or a test for whether a value can be evaluated.
+func existence(v cty.Value) any {
+	if failure(v) != nil {
+		return false
+	}
+	form := formOf(v)
+	if sampleOf(v).IsWhollyKnown() || len(migrate.Find[migrate.Select](form)) == 0 {
+		return true
+	}
+	// A null output is missing from Terraform's state, so Terragrunt does not have it.
+	if selection, ok := form.(migrate.Select); ok {
+		if _, isOutput := selection.From.(migrate.Output); isOutput {
+			return migrate.Compute("[if $0 != _|_ {$0 != null}, false][0]", form)
+		}
+	}
+	return migrate.Compute("$0 != _|_", form)
+}
+
+func (e evaluator) can(expr hclsyntax.Expression) cty.Value {
+	v := e.eval(expr)
+	test := existence(v)
+	if todos := migrate.Find[*migrate.Todo](formOf(v)); failure(v) == nil && len(todos) > 0 {
+		return valueOf(todos[0])
+	}
+	if decided, ok := test.(bool); ok {
+		e.tree.draft.Fix(e.site(expr).at, formOf(v))
+		return cty.BoolVal(decided)
+	}
+	return symbolic(test, cty.UnknownVal(cty.Bool))
+}

@@ -1,0 +1,134 @@
+package migrate
+
+import (
+	"fmt"
+	"os"
+	"slices"
+)
+
+// choices are what is known of the variables from one reading of the files to the next.
+// They only grow, so the readings come to an end.
+type choices struct {
+	secret, plain map[string]bool
+	// fixed has, for each tag that is, the first place that needed its value.
+	fixed   map[string]Position
+	ran     map[string]outcome
+	changed bool
+}
+
+func newChoices(options Options) (*choices, error) {
+	c := &choices{secret: map[string]bool{}, plain: map[string]bool{}, fixed: map[string]Position{}, ran: map[string]outcome{}}
+	for _, name := range options.Secrets {
+		if slices.Contains(options.Tags, name) {
+			return nil, fmt.Errorf("%s is given to both --as-secret and --as-tag; keep one", name)
+		}
+	}
+	return c, nil
+}
+
+func (c *choices) mark(set map[string]bool, name string) {
+	c.changed = c.changed || !set[name]
+	set[name] = true
+}
+
+// Getenv returns the *Tag or the *Secret that an environment variable becomes. The fallback
+// is what the files give if it is not set, or nil.
+//
+// A tag's default is the value that the other tool would see now, and so is written down.
+// A variable therefore becomes a tag only on some sign that it is no secret.
+func (d *Draft) Getenv(at Position, name string, fallback *string) any {
+	value, set := os.LookupEnv(name)
+	if !set && fallback != nil {
+		value = *fallback
+	}
+	empty := value == "" && (set || fallback != nil)
+	hasDefault := fallback != nil && *fallback != ""
+	switch {
+	case slices.Contains(d.Tags, name):
+	case empty && !slices.Contains(d.Secrets, name):
+		// A secret cannot be empty, and there is nothing to give away.
+		if NamesSecret(name) {
+			d.Note(at, "$%s is empty now, so it became a tag. If it holds a secret elsewhere, import with --as-secret %s", name, name)
+		}
+	case slices.Contains(d.Secrets, name) || d.choices.secret[name] || NamesSecret(name) || LooksSecret(value):
+		secret := d.SecretFromEnv(at, name, "")
+		if hasDefault {
+			secret.about = "has a default here, which was not copied"
+		}
+		return secret
+	case !hasDefault && !namesSetting(name) && !d.choices.plain[name]:
+		secret := d.SecretFromEnv(at, name, "may be a secret; if it is none, import with --as-tag "+name)
+		secret.variable = name
+		return secret
+	}
+	tag := Tag{Name: name, Value: value, About: "Was $" + name + ".", At: at}
+	if !set && fallback == nil {
+		tag.Value = nil
+	}
+	return d.Tag(tag)
+}
+
+// Tag declares a tag, unless there is one of that name and default.
+func (d *Draft) Tag(tag Tag) *Tag {
+	key := fmt.Sprintf("%s=%#v", tag.Name, tag.Value)
+	if d.tags[key] == nil {
+		d.tags[key] = &tag
+	}
+	return d.tags[key]
+}
+
+// Conceal makes secrets of the environment variables in a value that goes somewhere secret.
+func (d *Draft) Conceal(value any) {
+	for _, tag := range Find[*Tag](value) {
+		if _, whole := value.(*Tag); whole || !namesSetting(tag.Name) {
+			d.choices.mark(d.choices.secret, tag.Name)
+		}
+	}
+}
+
+// Reveal makes tags of the variables in a value that are secret only for want of a sign.
+// It is for a value that goes where no secret would, such as the name of a bucket.
+func (d *Draft) Reveal(value any) {
+	for _, secret := range Find[*Secret](value) {
+		if secret.variable != "" {
+			d.choices.mark(d.choices.plain, secret.variable)
+		}
+	}
+}
+
+// Fix records that the import has gone by the present values of the tags in a value.
+func (d *Draft) Fix(at Position, value any) {
+	for _, tag := range Find[*Tag](value) {
+		if _, fixed := d.choices.fixed[tag.Name]; !fixed {
+			d.choices.fixed[tag.Name], d.choices.changed = at, true
+		}
+	}
+}
+
+// IsFixed reports whether all the tags in a value are.
+func (d *Draft) IsFixed(value any) bool {
+	return !slices.ContainsFunc(Find[*Tag](value), func(tag *Tag) bool {
+		_, fixed := d.choices.fixed[tag.Name]
+		return !fixed
+	})
+}
+
+// Obstacle returns a todo for a value that is needed now and is not known. What says what
+// needs it.
+func (d *Draft) Obstacle(at Position, what string, value any) *Todo {
+	d.Reveal(value)
+	if todos := Find[*Todo](value); len(todos) > 0 {
+		return todos[0]
+	}
+	for _, tag := range Find[*Tag](value) {
+		if tag.Value == nil {
+			return d.Todo(at, tag.Name, "%s depends on %s, which has no value. Set the environment variable %s and import again",
+				what, tag.Name, tag.Name)
+		}
+	}
+	if secrets := Find[*Secret](value); len(secrets) > 0 {
+		return d.Todo(at, what, "%s depends on the secret %s, which an import does not read. Write it in CUE, "+
+			"or if that is an environment variable and no secret, import with --as-tag", what, secrets[0].name)
+	}
+	return d.Todo(at, what, "%s depends on an output in a way that has no translation. Write it in CUE, or compute it in the module", what)
+}
