@@ -2,11 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/orchestrate/orchestrate/internal/migrate"
+	"github.com/orchestrate/orchestrate/internal/migrate/helmfile"
 	"github.com/orchestrate/orchestrate/internal/migrate/terragrunt"
 	"github.com/orchestrate/orchestrate/internal/proc"
 	"github.com/orchestrate/orchestrate/internal/ui"
@@ -29,7 +31,7 @@ To import one resource into a Terraform node, see "orchestrate exec".`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newImportTerragruntCommand(a))
+	cmd.AddCommand(newImportTerragruntCommand(a), newImportHelmfileCommand(a))
 	return cmd
 }
 
@@ -56,6 +58,35 @@ A remote module is downloaded to a temporary directory, to learn its variables.`
 	}
 	registerImportFlags(cmd, &options.Options, "run_cmd")
 	cmd.Flags().BoolVar(&options.Offline, "offline", false, "download no module; a remote one then gets its inputs as TF_VAR_ variables")
+	return cmd
+}
+
+func newImportHelmfileCommand(a *app) *cobra.Command {
+	var options helmfile.Options
+	cmd := &cobra.Command{
+		Use:   "helmfile FILE -o OUT",
+		Short: "Write an environment from the releases of a helmfile",
+		Long: `Write OUT/env.cue, with a node for each release that FILE installs. FILE may be a
+directory of helmfiles. Run it with the flags and environment variables that you run
+helmfile with. helmfile itself is not needed, and no secret is decrypted.`,
+		Example: "  orchestrate import helmfile helmfile.yaml.gotmpl -e staging -o staging",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.File = args[0]
+			draft, err := helmfile.Import(cmd.Context(), options)
+			if err != nil {
+				return err
+			}
+			return a.writeImport(draft, options.Out)
+		},
+	}
+	registerImportFlags(cmd, &options.Options, "exec")
+	flags := cmd.Flags()
+	flags.StringVarP(&options.Environment, "environment", "e", os.Getenv("HELMFILE_ENVIRONMENT"), "import this `ENVIRONMENT` of the helmfile's")
+	flags.StringVarP(&options.Namespace, "namespace", "n", "", "put every release in this `NAMESPACE`")
+	flags.StringVar(&options.KubeContext, "kube-context", "", "put every release in the cluster of this `CONTEXT`")
+	flags.StringArrayVar(&options.StateValuesFiles, "state-values-file", nil, "take state values from this `FILE`, as helmfile does (repeatable)")
+	flags.StringArrayVar(&options.StateValuesSet, "state-values-set", nil, "set a state value as `KEY=VALUE`, as helmfile does (repeatable)")
 	return cmd
 }
 

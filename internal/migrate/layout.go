@@ -32,12 +32,12 @@ func (d *Draft) render(refs *references, notes []Note) ([]byte, error) {
 	l.addNodes()
 	for _, named := range refs.named {
 		value := l.expr(named.Value)
-		l.add(refs.names[identity(named)], value)
+		l.add(refs.names[Identity(named)], value)
 	}
 	if len(notes) > 0 {
 		lines := []string{"Notes from the import, to delete once they are read:"}
-		for _, note := range notes {
-			lines = append(lines, "", note.At.from(d.Out)+": "+note.Text+".")
+		for _, line := range grouped(notes, func(at Position) string { return at.from(d.Out) }) {
+			lines = append(lines, "", line)
 		}
 		remarks := comment(lines...)
 		remarks.Doc = false

@@ -33,7 +33,7 @@ func (d *Draft) references() *references {
 					r.secrets, r.names[part] = append(r.secrets, part), secrets.claim(identifier(part.name))
 				}
 			case Named:
-				if id := identity(part); r.names[id] == "" {
+				if id := Identity(part); r.names[id] == "" {
 					r.named, r.names[id] = append(r.named, part), r.hidden.claim("_"+identifier(part.Name))
 				}
 			case *Todo:

@@ -10,7 +10,7 @@ import (
 
 // Secret declares a secret, unless there is one with that source.
 func (d *Draft) Secret(at Position, name string, source map[string]any) *Secret {
-	key := identity(source)
+	key := Identity(source)
 	if d.secrets[key] == nil {
 		d.secrets[key] = &Secret{name: name, source: source, at: at}
 	}

@@ -64,8 +64,8 @@ func (n *Node) leafAt(path []string) leaf {
 	return leaf{path, value}
 }
 
-// identity is equal for values that are written alike.
-func identity(value any) string {
+// Identity is equal for values that are written alike.
+func Identity(value any) string {
 	var text strings.Builder
 	Walk(value, func(part any) {
 		switch part := part.(type) {
@@ -89,7 +89,7 @@ func identity(value any) string {
 	return data.Checksum([]byte(text.String()))
 }
 
-func (l leaf) identity() string { return fmt.Sprintf("%q", l.path) + identity(l.value) }
+func (l leaf) identity() string { return fmt.Sprintf("%q", l.path) + Identity(l.value) }
 
 // isShareable keeps in its node what a reader looks for there: where it comes from, where
 // it goes and what it needs.

@@ -78,7 +78,7 @@ func (p *printer) expr(value any) ast.Expr {
 	case Bound:
 		return ast.NewIdent(string(value))
 	case Named:
-		return ast.NewIdent(p.names[identity(value)])
+		return ast.NewIdent(p.names[Identity(value)])
 	case Output:
 		return ast.NewSel(p.selection(ast.NewIdent("nodes"), string(value)), "outputs")
 	case *Tag:

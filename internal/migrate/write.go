@@ -70,15 +70,39 @@ func (r *Report) String() string {
 		noun = "node"
 	}
 	fmt.Fprintf(&text, "Wrote %s with %d %s.\n", Position{File: r.File}, r.Nodes, noun)
-	section := func(title string, notes []Note) {
-		if len(notes) > 0 {
+	section := func(title string, lines []string) {
+		if len(lines) > 0 {
 			fmt.Fprintf(&text, "\n%s\n", title)
 		}
-		for _, note := range notes {
-			fmt.Fprintf(&text, "  %s: %s.\n", note.At, strings.Map(printable, note.Text))
+		for _, line := range lines {
+			fmt.Fprintf(&text, "  %s\n", strings.Map(printable, line))
 		}
 	}
-	section("Notes:", r.Notes)
-	section(fmt.Sprintf("Left for you (%d). The file does not validate until each is dealt with:", len(r.Todos)), r.Todos)
+	section("Notes:", grouped(r.Notes, Position.String))
+	var todos []string
+	for _, todo := range r.Todos {
+		todos = append(todos, fmt.Sprintf("%s: %s.", todo.At, todo.Text))
+	}
+	section(fmt.Sprintf("Left for you (%d). The file does not validate until each is dealt with:", len(todos)), todos)
 	return text.String()
+}
+
+// grouped gives a line for each text among some notes, with all its positions.
+func grouped(notes []Note, show func(Position) string) (lines []string) {
+	var texts []string
+	places := map[string][]string{}
+	for _, note := range notes {
+		if places[note.Text] == nil {
+			texts = append(texts, note.Text)
+		}
+		places[note.Text] = append(places[note.Text], show(note.At))
+	}
+	for _, text := range texts {
+		line := places[text][0] + ": " + text + "."
+		if others := places[text][1:]; len(others) > 0 {
+			line += " The same goes for " + problem.Few(others) + "."
+		}
+		lines = append(lines, line)
+	}
+	return lines
 }
