@@ -1,10 +1,10 @@
 package migrate
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,13 +12,12 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// SOPS declares a secret for a file that sops decrypts, or for the value at a key in it.
-func (d *Draft) SOPS(at Position, file string, key ...any) *Secret {
-	source, name := map[string]any{"file": d.Path(file)}, stem(file)
-	if len(key) > 0 {
+// SOPS declares a secret for a file that sops decrypts, or for the value at a key in it,
+// which then names it.
+func (d *Draft) SOPS(at Position, name, file string, key ...any) *Secret {
+	source := map[string]any{"file": d.Path(file)}
+	if name = cmp.Or(name, stem(file)); len(key) > 0 {
 		source["key"], name = key, fmt.Sprintln(key...)
-	} else if name == "secrets" || name == "secret" || name == "values" {
-		name = filepath.Base(filepath.Dir(file))
 	}
 	if len(key) == 1 {
 		if label, _ := key[0].(string); label != "" && !strings.Contains(label, ".") {
@@ -68,8 +67,8 @@ func (d *Draft) outline(at Position, file string, key []any, value any) any {
 			return ""
 		}
 		if !strings.HasPrefix(value, "ENC[") || strings.HasSuffix(value, ",type:str]") || strings.HasSuffix(value, ",type:time]") {
-			return d.SOPS(at, file, key...)
+			return d.SOPS(at, "", file, key...)
 		}
 	}
-	return Compute("json.Unmarshal($0)", d.SOPS(at, file, key...))
+	return Compute("json.Unmarshal($0)", d.SOPS(at, "", file, key...))
 }

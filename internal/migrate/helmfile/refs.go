@@ -74,7 +74,7 @@ func (r *reader) sopsValue(at migrate.Position, file string, key []any) any {
 		value = fields[label.(string)]
 	}
 	if err != nil || key == nil || value == nil {
-		return r.draft.SOPS(at, file, key...)
+		return r.draft.SOPS(at, "", file, key...)
 	}
 	return value
 }

@@ -155,5 +155,5 @@ func (r *release) secretLayer(entry *node) ([]layer, error) {
 		r.draft.Note(entry.at, "sops has not encrypted this file of secrets, so it is read as it is")
 		return []layer{{value: migrate.Compute("yaml.Unmarshal($0)", r.draft.Secret(entry.at, r.Name, map[string]any{"file": r.draft.Path(name)}))}}, nil
 	}
-	return []layer{{migrate.Compute("yaml.Unmarshal($0)", r.draft.SOPS(entry.at, name)), outline}}, nil
+	return []layer{{migrate.Compute("yaml.Unmarshal($0)", r.draft.SOPS(entry.at, r.nodeName, name)), outline}}, nil
 }

@@ -151,7 +151,7 @@ func (e evaluator) decrypt(s site, names []string, _ []cty.Value) cty.Value {
 	if !migrate.IsFile(name) {
 		return s.fail("there is no file %s", filepath.Base(name))
 	}
-	secret := s.draft.SOPS(s.at, name)
+	secret := s.draft.SOPS(s.at, "", name)
 	e.tree.encrypted[secret] = name
 	return valueOf(secret)
 }

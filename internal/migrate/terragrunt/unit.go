@@ -79,6 +79,11 @@ func (u *unit) entries(field string) map[string]any {
 // isExcluded reports whether `run --all apply` leaves the unit out.
 func (u *unit) isExcluded() bool {
 	all := u.merged()
+	if all.terraform.attributes["source"] == nil && !hasConfigFiles(u.dir) && len(all.generate)+len(all.blocksOf("generate")) == 0 {
+		u.excluded = true
+		u.tree.draft.Note(u.site().at, "this has no source and no Terraform files, so it is not a node")
+		return true
+	}
 	if u.excluded = u.flag(all.top, "skip"); u.excluded {
 		u.tree.draft.Note(all.top.attributes["skip"].at, "%s is skipped, so it is not a node", u.path())
 	}
