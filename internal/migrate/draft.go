@@ -47,6 +47,8 @@ type Draft struct {
 	tags    map[string]*Tag
 	secrets map[string]*Secret
 	todos   map[string]*Todo
+	// copied has, by their text, the files that FileText has taken for no secret.
+	copied map[string][]string
 	// standing are the todos that count although no value refers to them.
 	standing []*Todo
 	notes    []Note
@@ -113,6 +115,7 @@ func Translate(options Options, fill func(*Draft) error) (*Draft, error) {
 		d := &Draft{
 			Options: options, choices: chosen,
 			tags: map[string]*Tag{}, secrets: map[string]*Secret{}, todos: map[string]*Todo{},
+			copied: map[string][]string{},
 		}
 		chosen.changed = false
 		if err := fill(d); !chosen.changed {

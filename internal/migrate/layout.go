@@ -123,7 +123,7 @@ func (l *layout) addTodos() {
 func (l *layout) addSettings() {
 	var fields []ast.Decl
 	for _, tag := range l.refs.tags {
-		kind, attribute, about := "string", tag.flag(), tag.About
+		kind, attribute, about := "string", tag.flag(), "Stands for "+tag.Origin+"."
 		switch tag.Value.(type) {
 		case bool:
 			kind, attribute = "bool", attribute+",type=bool"

@@ -2,11 +2,12 @@ package migrate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strings"
 )
 
-// references are what a draft's nodes refer to. Nothing else is declared.
+// references are what a draft's nodes refer to, and so what the file declares.
 type references struct {
 	tags    []*Tag
 	secrets []*Secret
@@ -42,6 +43,12 @@ func (d *Draft) references() *references {
 				}
 			}
 		})
+	}
+	// A fixed tag is declared even if no node refers to it, so that another value is refused.
+	for _, key := range slices.Sorted(maps.Keys(d.tags)) {
+		if tag := d.tags[key]; d.IsFixed(tag) && tag.Value != nil && r.names[tag] == "" {
+			r.tags, r.names[tag] = append(r.tags, tag), tags.claim(tag.flag())
+		}
 	}
 	slices.SortFunc(r.tags, func(a, b *Tag) int { return cmp.Compare(r.names[a], r.names[b]) })
 	slices.SortFunc(r.secrets, func(a, b *Secret) int { return cmp.Compare(r.names[a], r.names[b]) })

@@ -52,7 +52,12 @@ func (d *Draft) FileText(at Position, name, text string) any {
 	isCode := slices.Contains([]string{".tf", ".tofu", ".hcl", ".tpl", ".tftpl", ".tmpl", ".gotmpl", ".sh", ".pub"}, filepath.Ext(base))
 	secret := d.choices.secret[name] || strings.Contains(text, "PRIVATE KEY-----") ||
 		!isCode && NamesSecret(base) && !slices.Contains(words(base), "policy") && !strings.Contains(text, "ENC[")
-	if !secret || strings.TrimSpace(text) == "" {
+	trimmed := strings.TrimSpace(text)
+	if trimmed == "" {
+		return text
+	}
+	if !secret {
+		d.copied[trimmed] = append(d.copied[trimmed], name)
 		return text
 	}
 	// A secret file loses its final newline, which the other tool keeps.
@@ -64,9 +69,6 @@ func (d *Draft) FileText(at Position, name, text string) any {
 	}
 	return Join(d.Secret(at, stem(name), map[string]any{"file": d.Path(name)}), ending)
 }
-
-// ConcealFile makes FileText treat a file as a secret.
-func (d *Draft) ConcealFile(name string) { d.choices.mark(d.choices.secret, name) }
 
 // Command declares a secret that a program prints when it runs in a directory.
 func (d *Draft) Command(at Position, dir string, command []string) *Secret {

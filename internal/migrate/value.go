@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,9 +13,9 @@ type Tag struct {
 	Name string
 	// Value is its default: a string, a bool or a number. It is nil if there is none.
 	Value any
-	// About is its comment.
-	About string
-	At    Position
+	// Origin says what it stands for, such as "$STAGE".
+	Origin string
+	At     Position
 }
 
 // A Secret is an entry of `secrets`. As a value, it is the secret's text.
@@ -106,11 +107,15 @@ func Join(parts ...any) any {
 	return joined
 }
 
+var givesString = regexp.MustCompile(`^("|strings\.(To|Trim|Replace|Join)|(base64|hex)\.Encode|json\.Marshal)`)
+
 // IsString reports whether a value is certain to be a string.
 func IsString(value any) bool {
 	switch value := value.(type) {
 	case string, Text, *Secret:
 		return true
+	case Formula:
+		return givesString.MatchString(value.Form)
 	case *Tag:
 		_, is := value.Value.(string)
 		return is || value.Value == nil

@@ -3,7 +3,9 @@ package migrate
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // choices are what is known of the variables from one reading of the files to the next.
@@ -11,7 +13,8 @@ import (
 type choices struct {
 	secret, plain map[string]bool
 	// fixed has, for each tag that is, the first place that needed its value.
-	fixed   map[string]Position
+	fixed map[string]Position
+	// ran has the outcome of each command.
 	ran     map[string]outcome
 	changed bool
 }
@@ -61,7 +64,7 @@ func (d *Draft) Getenv(at Position, name string, fallback *string) any {
 		secret.variable = name
 		return secret
 	}
-	tag := Tag{Name: name, Value: value, About: "Was $" + name + ".", At: at}
+	tag := Tag{Name: name, Value: value, Origin: "$" + name, At: at}
 	if !set && fallback == nil {
 		tag.Value = nil
 	}
@@ -77,8 +80,14 @@ func (d *Draft) Tag(tag Tag) *Tag {
 	return d.tags[key]
 }
 
-// Conceal makes secrets of the environment variables in a value that goes somewhere secret.
+// Conceal makes secrets of the environment variables and the files whose text is in a value
+// that goes somewhere secret.
 func (d *Draft) Conceal(value any) {
+	for _, text := range Find[string](value) {
+		for _, name := range d.copied[strings.TrimSpace(text)] {
+			d.choices.mark(d.choices.secret, name)
+		}
+	}
 	for _, tag := range Find[*Tag](value) {
 		if _, whole := value.(*Tag); whole || !namesSetting(tag.Name) {
 			d.choices.mark(d.choices.secret, tag.Name)
@@ -117,13 +126,20 @@ func (d *Draft) IsFixed(value any) bool {
 // needs it.
 func (d *Draft) Obstacle(at Position, what string, value any) *Todo {
 	d.Reveal(value)
+	// It is a todo of its own, since what a person writes for the other is not this value.
 	if todos := Find[*Todo](value); len(todos) > 0 {
-		return todos[0]
+		cause, where := todos[0], ""
+		if cause.At != at {
+			where = fmt.Sprintf(" without %s", Position{filepath.Base(cause.At.File), cause.At.Line}.from("."))
+		}
+		todo := d.Todo(at, what, "%s cannot be worked out%s: %s", what, where, cause.Text)
+		todo.Failed = slices.ContainsFunc(todos, func(t *Todo) bool { return t.Failed })
+		return todo
 	}
 	for _, tag := range Find[*Tag](value) {
 		if tag.Value == nil {
 			return d.Todo(at, tag.Name, "%s depends on %s, which has no value. Set the environment variable %s and import again",
-				what, tag.Name, tag.Name)
+				what, tag.Origin, tag.Name)
 		}
 	}
 	if secrets := Find[*Secret](value); len(secrets) > 0 {

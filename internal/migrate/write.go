@@ -52,13 +52,13 @@ func (d *Draft) reportTag(report *Report, tag *Tag) {
 	switch {
 	case tag.Value == nil:
 		report.Todos = append(report.Todos, Note{tag.At, fmt.Sprintf(
-			"%s has no value. Give it one in settings, or with -t %s=VALUE", tag.Name, tag.flag())})
+			"%s has no value. Give it one in settings, or with -t %s=VALUE", tag.Origin, tag.flag())})
 	case fixed:
 		report.Notes = append(report.Notes, Note{at, fmt.Sprintf(
-			"%s decided what was imported, so the tag %s is fixed at its present value. Import again for another", tag.Name, tag.flag())})
+			"%s decided what was imported, so the tag %s is fixed at its present value. Import again for another", tag.Origin, tag.flag())})
 	default:
 		report.Notes = append(report.Notes, Note{tag.At, fmt.Sprintf(
-			"%s became the tag %s, with its present value as the default", tag.Name, tag.flag())})
+			"%s became the tag %s, with its present value as the default", tag.Origin, tag.flag())})
 	}
 }
 

@@ -69,7 +69,7 @@ func TestFileEvaluatesToTheDraft(t *testing.T) {
 	for seed := range uint64(300) {
 		want := map[string]any{}
 		draft, err := Translate(Options{Out: t.TempDir(), Name: "drawn"}, func(d *Draft) error {
-			tag := d.Tag(Tag{Name: "TAG", Value: "tag", About: "A tag."})
+			tag := d.Tag(Tag{Name: "TAG", Value: "tag", Origin: "$TAG"})
 			random := rand.New(rand.NewPCG(seed, 0))
 			for i := range 1 + random.IntN(6) {
 				// Nodes that draw from one stream differ only in their units.

@@ -46,7 +46,7 @@ func (d document) failure(message string) error {
 	line, _ := strconv.Atoi(match[1])
 	at, hint := d.position(max(line, 1)), "correct it"
 	if strings.Contains(d.text, "{{") && !strings.HasSuffix(at.File, templateExtension) {
-		hint = "if the file is a template, its name has to end in " + templateExtension
+		hint = "if the file is a template, its name has to end in .gotmpl, or HELMFILE_RENDER_YAML has to be true"
 	}
 	return &located{at, "this is not valid YAML: " + tokenPattern.ReplaceAllString(match[2], "…") + "; " + hint}
 }

@@ -78,10 +78,10 @@ func (u *unit) readEnvVars(b *block) {
 			u.fields["workspace"] = u.text(variables, name)
 		case name == "TF_DATA_DIR" || name == "TF_PLUGIN_CACHE_DIR":
 			s.draft.Note(s.at, "orchestrate keeps its own working directories and plugin cache, so %s was left out", name)
-		case migrate.NamesSecret(name) && written && text != "":
+		case migrate.NamesPassword(name) && written && text != "":
 			u.entries("env")[name] = s.draft.Withhold(s.at, name)
 		default:
-			if u.entries("env")[name] = value; migrate.NamesSecret(name) {
+			if u.entries("env")[name] = value; migrate.NamesPassword(name) {
 				s.draft.Conceal(value)
 			}
 		}

@@ -73,8 +73,11 @@ func contextuals() map[string]contextual {
 func (e evaluator) callInContext(s site, name string, args []cty.Value) (cty.Value, bool) {
 	if strings.HasPrefix(name, "get_aws_") && len(args) == 0 {
 		// It would take a call to AWS, and the answer would depend on who is asking.
-		tag := strings.TrimPrefix(name, "get_")
-		return valueOf(s.draft.Getenv(s.at, strings.ToUpper(tag), nil)), true
+		tag := migrate.Tag{Name: strings.ToUpper(strings.TrimPrefix(name, "get_")), Origin: name + "()", At: s.at}
+		if given := os.Getenv(tag.Name); given != "" {
+			tag.Value, tag.Origin = given, "$"+tag.Name+" in the place of "+tag.Origin
+		}
+		return valueOf(s.draft.Tag(tag)), true
 	}
 	if f, ok := e.file.functions[name]; ok {
 		return s.callLibrary(name, f, args), true

@@ -44,7 +44,7 @@ func (e evaluator) call(expr *hclsyntax.FunctionCallExpr) cty.Value {
 	case (name == "sensitive" || name == "nonsensitive") && len(args) == 1:
 		return args[0]
 	case (name == "yamldecode" || name == "jsondecode") && len(args) == 1:
-		if data, ok := e.tree.decrypted(s, args[0]); ok {
+		if data, ok := e.tree.secretData(s, name, args[0]); ok {
 			return data
 		}
 	}
@@ -91,11 +91,8 @@ func (s site) callLibrary(name string, f function.Function, args []cty.Value) ct
 
 // lookup takes a key, and perhaps a default.
 func (s site) lookup(from cty.Value, args []cty.Value) cty.Value {
-	if sym := symbolOf(from); sym != nil && sym.fields == nil && failure(from) != nil {
-		return from
-	}
-	if todo := failure(args[0]); todo != nil {
-		return valueOf(todo)
+	if sym := symbolOf(from); sym != nil && sym.fields == nil && failure(from) != nil || failure(args[0]) != nil {
+		return s.index(from, args[0])
 	}
 	found := s.index(from, args[0])
 	if len(args) == 1 {

@@ -205,7 +205,7 @@ func (s *scope) featureValue(b *block) cty.Value {
 	case todo != nil:
 		value = valueOf(todo)
 	case value.Type().IsPrimitiveType() && !value.IsNull():
-		value = valueOf(b.draft.Tag(migrate.Tag{Name: b.name, Value: formOf(value), About: "Was a feature flag.", At: b.at}))
+		value = valueOf(b.draft.Tag(migrate.Tag{Name: b.name, Value: formOf(value), Origin: "the feature flag " + b.name, At: b.at}))
 	}
 	return cty.ObjectVal(map[string]cty.Value{"name": cty.StringVal(b.name), "value": value})
 }

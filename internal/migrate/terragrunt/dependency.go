@@ -25,10 +25,10 @@ func (c *config) upstream(s site, path string) (*unit, *migrate.Todo) {
 		return u, nil
 	case u != nil:
 		return nil, s.draft.Todo(s.at, name, "the dependency %s is excluded, so it is not a node. "+
-			"Write its outputs here, or import again without excluding it", name)
+			"Write its outputs here as a struct, or import again without excluding it", name)
 	case migrate.IsFile(filepath.Join(dir, configName)):
 		return nil, s.draft.Todo(s.at, name, "the dependency %s is outside the imported directory. "+
-			"Import a directory that holds both, or write its outputs here", name)
+			"Import a directory that holds both, or write its outputs here as a struct", name)
 	}
 	return nil, s.draft.Todo(s.at, name, "the dependency %s is not a unit. Correct its path and import again", name)
 }
@@ -68,7 +68,7 @@ func (c *config) outputs(b *block) cty.Value {
 	case u == nil || skipped:
 		return eachMock(b, func(name string) cty.Value {
 			return b.todo(b.name+" "+name, "the dependency %s is disabled or skips its outputs, so Terragrunt applies its mock for %s. "+
-				"Write the value that is meant here", b.name, name)
+				"Write the value that is meant here, or import with the settings that enable it", b.name, name)
 		})
 	}
 	m := u.module()

@@ -129,9 +129,6 @@ func (s site) index(from, key cty.Value) cty.Value {
 		return s.field(sym, key)
 	}
 	do := func(args []cty.Value) (cty.Value, error) { return evaluated(hcl.Index(args[0], args[1], nil)) }
-	if sym != nil && isTodo(sym.form) {
-		return from
-	}
 	if sym != nil || symbolOf(key) != nil {
 		return s.compute("this selection", []cty.Value{from, key}, do, migrate.Select{From: formOf(from), Key: formOf(key)})
 	}

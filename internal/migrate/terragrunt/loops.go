@@ -82,9 +82,6 @@ func (s site) grouped(groups map[string][]cty.Value, asLists bool) cty.Value {
 
 // comprehension translates a loop into one of CUE.
 func (e evaluator) comprehension(expr *hclsyntax.ForExpr, collection any) cty.Value {
-	if isTodo(collection) {
-		return valueOf(collection)
-	}
 	if expr.Group {
 		return valueOf(e.tree.draft.Obstacle(e.site(expr).at, "this loop", collection))
 	}

@@ -208,12 +208,11 @@ func (u *unit) setGenerated(m *module) {
 	for _, name := range m.unitFiles {
 		full := filepath.Join(u.dir, name)
 		top, _, _ := strings.Cut(name, "/")
-		_, read := u.tree.copied[full]
 		switch extension := filepath.Ext(strings.TrimSuffix(name, ".json")); {
 		case extension == ".tfvars" || u.tree.files[full] != nil:
 		case m.sourceHas(name) || strings.Contains(mentions, path.Base(name)) || top != name && strings.Contains(mentions, top+"/"):
 			u.copyFile(m, name)
-		case extension != ".md" && extension != ".hcl" && !read && !slices.Contains(slices.Collect(maps.Values(u.tree.encrypted)), full):
+		case extension != ".md" && extension != ".hcl" && !u.tree.read[full]:
 			u.tree.draft.Note(migrate.Position{File: filepath.Join(u.dir, top)},
 				"Terragrunt copies this into the module. Nothing was seen to name it, so it was left out")
 		}

@@ -65,9 +65,6 @@ func (e evaluator) binary(expr *hclsyntax.BinaryOpExpr) cty.Value {
 
 func (e evaluator) conditional(expr *hclsyntax.ConditionalExpr) cty.Value {
 	s, condition := e.site(expr), e.eval(expr.Condition)
-	if todo := failure(condition); todo != nil {
-		return valueOf(todo)
-	}
 	known := sampleOf(condition).IsWhollyKnown()
 	if known && s.draft.IsFixed(formOf(condition)) {
 		return e.decide(expr, condition)
@@ -169,8 +166,8 @@ func existence(v cty.Value) any {
 func (e evaluator) can(expr hclsyntax.Expression) cty.Value {
 	v := e.eval(expr)
 	test := existence(v)
-	if todos := migrate.Find[*migrate.Todo](formOf(v)); failure(v) == nil && len(todos) > 0 {
-		return valueOf(todos[0])
+	if failure(v) == nil && len(migrate.Find[*migrate.Todo](formOf(v))) > 0 {
+		return valueOf(e.tree.draft.Obstacle(e.site(expr).at, "can", formOf(v)))
 	}
 	if decided, ok := test.(bool); ok {
 		e.tree.draft.Fix(e.site(expr).at, formOf(v))

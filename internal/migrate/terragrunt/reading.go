@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"path/filepath"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/hashicorp/go-cty-funcs/filesystem"
@@ -63,9 +62,11 @@ func (e evaluator) readFile(s site, names []string, _ []cty.Value) cty.Value {
 		return s.fail("%s is not UTF-8 text", filepath.Base(name))
 	}
 	form := s.draft.FileText(s.at, name, string(content))
+	e.tree.read[name] = true
 	if _, copied := form.(string); copied {
-		e.tree.copied[name] = string(content)
 		s.noteCopy()
+	} else {
+		e.tree.secretTexts[migrate.Identity(form)] = string(content)
 	}
 	return valueOf(form)
 }
@@ -103,6 +104,7 @@ func (e evaluator) template(s site, names []string, rest []cty.Value) cty.Value 
 		return s.fail("%v", syntaxError(name, problems))
 	}
 	s.noteCopy()
+	e.tree.read[name] = true
 	e.variables, e.templates = variables.AsValueMap(), e.templates+1
 	return e.eval(parsed)
 }
@@ -152,28 +154,37 @@ func (e evaluator) decrypt(s site, names []string, _ []cty.Value) cty.Value {
 		return s.fail("there is no file %s", filepath.Base(name))
 	}
 	secret := s.draft.SOPS(s.at, "", name)
-	e.tree.encrypted[secret] = name
+	e.tree.encrypted[secret], e.tree.read[name] = name, true
 	return valueOf(secret)
 }
 
-// decrypted returns the data in a text that comes straight from sops_decrypt_file, with a
-// secret for each value. So it can be merged into inputs, and nothing is decrypted.
-func (t *tree) decrypted(s site, text cty.Value) (cty.Value, bool) {
-	secret, _ := formOf(text).(*migrate.Secret)
-	if t.encrypted[secret] == "" {
+// secretData returns the data in a text that is a whole file of secrets, with a symbol for
+// each value. So it can be merged into inputs, and no value is decrypted or written.
+func (t *tree) secretData(s site, decoder string, text cty.Value) (cty.Value, bool) {
+	form := formOf(text)
+	if secret, _ := form.(*migrate.Secret); t.encrypted[secret] != "" {
+		outline, err := s.draft.Outline(s.at, t.encrypted[secret])
+		return valueOf(outline), err == nil
+	}
+	content, ok := t.secretTexts[migrate.Identity(form)]
+	if !ok {
 		return cty.NilVal, false
 	}
-	outline, err := s.draft.Outline(s.at, t.encrypted[secret])
-	return valueOf(outline), err == nil
+	data, err := t.library[decoder].Call([]cty.Value{cty.StringVal(content)})
+	if err != nil {
+		return cty.NilVal, false
+	}
+	return selections(translate(decoder, []cty.Value{text}), data), true
 }
 
-// concealFiles makes secrets of the files whose text has gone into a sensitive variable.
-func (t *tree) concealFiles(value any) {
-	for _, text := range migrate.Find[string](value) {
-		for name, content := range t.copied {
-			if trimmed := strings.TrimSpace(content); trimmed != "" && strings.TrimSpace(text) == trimmed {
-				t.draft.ConcealFile(name)
-			}
-		}
+// selections has the fields of data, each as a selection from a form.
+func selections(form any, data cty.Value) cty.Value {
+	if !isObject(data) {
+		return symbolic(form, cty.UnknownVal(data.Type()))
 	}
+	fields := map[string]cty.Value{}
+	for name, field := range data.AsValueMap() {
+		fields[name] = selections(migrate.Select{From: form, Key: name}, field)
+	}
+	return cty.ObjectVal(fields)
 }

@@ -41,12 +41,11 @@ type native func(args []cty.Value) (cty.Value, error)
 // compute does an operation on constants. With symbols among the arguments it gives the
 // form, which is the same operation in CUE. If that is nil it goes by the tags' defaults.
 func (s site) compute(what string, args []cty.Value, do native, form any) cty.Value {
-	if todo := failure(args...); todo != nil {
-		return valueOf(todo)
-	}
 	forms := mapped(args, formOf)
 	result, err := do(mapped(args, sampleOf))
 	switch {
+	case err != nil && failure(args...) != nil:
+		return valueOf(s.draft.Obstacle(s.at, what, forms))
 	case err != nil:
 		s.draft.Fix(s.at, forms)
 		return s.fail("%s fails: %s", what, strings.TrimSuffix(err.Error(), "."))

@@ -13,6 +13,7 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,10 +40,11 @@ type tree struct {
 	units     map[string]*unit
 	files     map[string]*file
 	included  map[string]bool
-	// copied has the text of each file that file() has read, and encrypted the file of each
-	// secret that sops_decrypt_file has given.
-	copied    map[string]string
-	encrypted map[*migrate.Secret]string
+	// read has the files that functions have read. secretTexts has the text of those that are
+	// secret, by the identity of their forms, and encrypted the file behind each secret of sops.
+	read        map[string]bool
+	secretTexts map[string]string
+	encrypted   map[*migrate.Secret]string
 	// withheld has a digest of the first value that was kept from each sensitive variable.
 	withheld map[string]string
 
@@ -70,7 +72,7 @@ func Import(ctx context.Context, options Options) (*migrate.Draft, error) {
 		d.Origin = "the Terragrunt units in " + d.Path(root)
 		t := &tree{
 			ctx: ctx, draft: d, root: root, top: root, units: map[string]*unit{}, files: map[string]*file{},
-			included: map[string]bool{}, copied: map[string]string{}, encrypted: map[*migrate.Secret]string{},
+			included: map[string]bool{}, read: map[string]bool{}, secretTexts: map[string]string{}, encrypted: map[*migrate.Secret]string{},
 			withheld: map[string]string{}, sources: modules, library: library(), contextuals: contextuals(),
 		}
 		return cmp.Or(t.translate(), ctx.Err())
@@ -82,6 +84,7 @@ func (t *tree) translate() error {
 	if err != nil {
 		return err
 	}
+	t.reviewShell()
 	units = slices.DeleteFunc(units, (*unit).isExcluded)
 	if len(units) == 0 {
 		return migrate.Position{File: t.root}.Errorf("there is no unit to import; name a directory with a %s at or below it "+
@@ -102,6 +105,22 @@ func (t *tree) translate() error {
 	return t.draft.CheckOrder(func(i int) migrate.Position { return migrate.Position{File: units[i].own.file.name} })
 }
 
+// reviewShell lists the environment variables that change what Terragrunt would do.
+func (t *tree) reviewShell() {
+	for _, name := range strings.Fields("TG_SOURCE TG_SOURCE_MAP TG_FEATURE TG_CONFIG TG_DOWNLOAD_DIR TG_IAM_ASSUME_ROLE TG_AUTH_PROVIDER_CMD " +
+		"TERRAGRUNT_SOURCE TERRAGRUNT_SOURCE_MAP TERRAGRUNT_IAM_ROLE") {
+		if os.Getenv(name) != "" {
+			t.draft.Require(t.draft.Todo(migrate.Position{File: t.root}, name,
+				"$%s is set, and the import did not go by it. Check that the nodes have the sources, state, tags and credentials that it gave", name))
+		}
+	}
+	for _, name := range []string{"TF_CLI_ARGS", "TF_CLI_ARGS_init", "TF_CLI_ARGS_plan", "TF_CLI_ARGS_apply"} {
+		if os.Getenv(name) != "" {
+			t.draft.Note(migrate.Position{File: t.root}, "$%s is set, and nodes ignore it. Put it in their `env` if they need it", name)
+		}
+	}
+}
+
 // stackDir is where `terragrunt stack generate` puts units.
 const stackDir = ".terragrunt-stack"
 
@@ -118,6 +137,8 @@ func (t *tree) discover() ([]*unit, error) {
 			names = append(names, name)
 		case base == configName+".json":
 			t.draft.Require(t.draft.Todo(at, "json unit", "a unit in JSON cannot be imported. Rewrite it in HCL and import again, or add its node"))
+		case base == "terragrunt.autoinclude.hcl" || base == ".terragrunt-excludes" || base == ".terragrunt-filters":
+			t.draft.Require(t.draft.Todo(at, base, "this file changes what Terragrunt runs, and was not read. Make the same changes to the nodes"))
 		case base == stackName && !migrate.IsDir(filepath.Join(filepath.Dir(name), stackDir)):
 			t.draft.Require(t.draft.Todo(at, "stack", "this stack's units do not exist yet. Run `terragrunt stack generate` and import again"))
 		case base == stackName:
@@ -165,7 +186,7 @@ func (t *tree) relocatable(u *unit) map[string]any {
 	}
 	root := t.draft.Tag(migrate.Tag{
 		Name: "root", Value: t.top, At: migrate.Position{File: t.top},
-		About: "Where the files are, for the absolute paths that modules were given.",
+		Origin: "this directory in the absolute paths that modules are given",
 	})
 	return migrate.MapStrings(u.fields, func(text string) any {
 		if text == t.top {

@@ -110,6 +110,9 @@ func (u *unit) isExcluded() bool {
 
 func (u *unit) translate() {
 	m := u.module()
+	if workspace := os.Getenv("TF_WORKSPACE"); workspace != "" && workspace != "default" {
+		u.fields["workspace"] = u.tree.draft.Getenv(migrate.Position{File: u.tree.root}, "TF_WORKSPACE", &workspace)
+	}
 	u.setVariables(m, u.readArguments())
 	u.setBackend(m)
 	u.setGenerated(m)

@@ -140,18 +140,16 @@ func (u *unit) setVariable(s site, m *module, name string, value cty.Value) {
 func (u *unit) guard(s site, name string, sensitive bool, value cty.Value) cty.Value {
 	form := formOf(value)
 	texts := slices.DeleteFunc(migrate.Find[string](form), func(text string) bool { return text == "" })
-	if sensitive || migrate.NamesSecret(name) {
+	if sensitive || migrate.NamesPassword(name) {
 		s.draft.Conceal(form)
 	}
 	if !isConstant(value) || len(texts) == 0 {
 		return value
 	}
 	if sensitive || slices.ContainsFunc(texts, migrate.HoldsCredential) && migrate.NamesSecret(name) {
-		u.tree.concealFiles(form)
 		return valueOf(s.draft.Withhold(s.at, u.tree.variableFor(u, name, form)))
 	}
 	if migrate.NamesPassword(name) {
-		u.tree.concealFiles(form)
 		s.draft.Note(s.at, "%s is written out here and not declared sensitive, so it was copied. If it is a secret, move it to `secrets`", name)
 	}
 	return value
