@@ -49,6 +49,8 @@ type Draft struct {
 	todos   map[string]*Todo
 	// copied has, by their text, the files that FileText has taken for no secret.
 	copied map[string][]string
+	// withheld has the identities of the values that each variable was to stand for.
+	withheld map[string][]string
 	// standing are the todos that count although no value refers to them.
 	standing []*Todo
 	notes    []Note
@@ -115,7 +117,7 @@ func Translate(options Options, fill func(*Draft) error) (*Draft, error) {
 		d := &Draft{
 			Options: options, choices: chosen,
 			tags: map[string]*Tag{}, secrets: map[string]*Secret{}, todos: map[string]*Todo{},
-			copied: map[string][]string{},
+			copied: map[string][]string{}, withheld: map[string][]string{},
 		}
 		chosen.changed = false
 		if err := fill(d); !chosen.changed {

@@ -27,8 +27,16 @@ func (d *Draft) SecretFromEnv(at Position, variable, about string) *Secret {
 	return secret
 }
 
-// Withhold returns a secret in the place of one that the files have in clear text.
-func (d *Draft) Withhold(at Position, variable string) *Secret {
+// Withhold returns a secret in the place of a value that the files have in clear text. Two
+// values never share a variable: the second has its name with _2.
+func (d *Draft) Withhold(at Position, variable string, value any) *Secret {
+	id := Identity(value)
+	if !slices.Contains(d.withheld[variable], id) {
+		d.withheld[variable] = append(d.withheld[variable], id)
+	}
+	if i := slices.Index(d.withheld[variable], id); i > 0 {
+		variable = fmt.Sprintf("%s_%d", variable, i+1)
+	}
 	return d.SecretFromEnv(at, variable, "has to hold the value that is written out here, which was not copied")
 }
 
@@ -39,7 +47,7 @@ func (d *Draft) WithoutPassword(at Position, address, variable string) any {
 	match := passwordInURL.FindStringSubmatchIndex(address)
 	for i := 2; i < len(match); i += 2 {
 		if match[i] >= 0 {
-			return Join(address[:match[i]], d.Withhold(at, variable), address[match[i+1]:])
+			return Join(address[:match[i]], d.Withhold(at, variable, address[match[i]:match[i+1]]), address[match[i+1]:])
 		}
 	}
 	return address

@@ -88,9 +88,27 @@ func (d *Draft) Conceal(value any) {
 			d.choices.mark(d.choices.secret, name)
 		}
 	}
+	for _, secret := range Find[*Secret](value) {
+		if secret.variable != "" {
+			d.choices.mark(d.choices.secret, secret.variable)
+		}
+	}
 	for _, tag := range Find[*Tag](value) {
 		if _, whole := value.(*Tag); whole || !namesSetting(tag.Name) {
 			d.choices.mark(d.choices.secret, tag.Name)
+		}
+	}
+}
+
+// ConcealLogin is Conceal for the user and the password in an address.
+func (d *Draft) ConcealLogin(address any) {
+	parts, _ := address.(Text)
+	for i, part := range parts {
+		if text, _ := part.(string); strings.Contains(text, "@") && !strings.Contains(text[:strings.Index(text, "@")], "/") {
+			for _, before := range parts[:i] {
+				d.Conceal(before)
+			}
+			return
 		}
 	}
 }

@@ -47,6 +47,7 @@ func (r *release) chart() any {
 }
 
 func (r *release) address(repository *node, address string) any {
+	r.draft.ConcealLogin(r.marks.text(address))
 	return migrate.MapStrings(r.marks.text(address), func(text string) any {
 		return r.draft.WithoutPassword(repository.at, text, migrate.VariableName(repository.get("name").String()+" password"))
 	})
@@ -109,6 +110,9 @@ func (r *release) remoteChart(chart map[string]any, repository *node, version st
 	if version == "" && r.flag("devel", false) {
 		version = ">0.0.0-0"
 	}
+	if url, _ := chart["url"].(string); strings.Contains(version+url, "@sha256:") {
+		r.draft.Require(r.draft.Todo(r.at, "digest", "a chart cannot be named by its digest. Name its version, whose digest the node then pins"), r.nodeName)
+	}
 	if version != "" {
 		chart["version"] = r.marks.text(version)
 		r.draft.Reveal(chart["version"])
@@ -151,7 +155,7 @@ func (r *release) credential(repository *node, field string) any {
 		return value
 	}
 	if _, written := value.(string); written {
-		return r.draft.Withhold(given.at, variable)
+		return r.draft.Withhold(given.at, variable, value)
 	}
 	r.draft.Conceal(value)
 	return value

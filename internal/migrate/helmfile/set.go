@@ -35,7 +35,7 @@ func (r *release) setValues(layers []layer) map[string]any {
 	if len(values) == 0 {
 		return nil
 	}
-	return r.valuesOf(cmp.Or(r.get("set"), r.node).at, values)
+	return r.valuesOf(plainDocument(cmp.Or(r.get("set"), r.node).at, ""), values)
 }
 
 type setKind struct{ templated, fromEnv, fromFile, asString bool }

@@ -42,10 +42,18 @@ func (r *release) layers() (layers []layer) {
 	return layers
 }
 
-// valuesOf returns parsed values as they are written.
-func (r *release) valuesOf(at migrate.Position, parsed any) map[string]any {
+// valuesOf returns the values that were parsed from a document as they are written.
+func (r *release) valuesOf(from document, parsed any) map[string]any {
+	at := from.position(1)
 	// A reference is resolved first, since it may hold a token.
-	embedded := mapRefs(parsed, func(text string) any { return r.marks.embedExactly(r.resolveRefs(at, r.state.dir, text)) })
+	embedded := migrate.MapStrings(parsed, func(text string) any {
+		ref := refPattern.FindString(text)
+		if ref == "" {
+			return text
+		}
+		before, _, _ := strings.Cut(from.text, ref)
+		return r.marks.embedExactly(r.resolveRefs(from.position(1+strings.Count(before, "\n")), r.state.dir, text))
+	})
 	values, _ := r.marks.expand(at, embedded).(map[string]any)
 	migrate.Walk(values, func(part any) {
 		fields, _ := part.(map[string]any)
@@ -56,15 +64,6 @@ func (r *release) valuesOf(at migrate.Position, parsed any) map[string]any {
 		}
 	})
 	return values
-}
-
-func mapRefs(value any, resolve func(string) any) any {
-	return migrate.MapStrings(value, func(text string) any {
-		if refPattern.MatchString(text) {
-			return resolve(text)
-		}
-		return text
-	})
 }
 
 func (r *release) inlineLayer(entry *node, isTemplate bool) ([]layer, error) {
@@ -83,7 +82,7 @@ func (r *release) inlineLayer(entry *node, isTemplate bool) ([]layer, error) {
 		}
 		entry = documents[0]
 	}
-	values := r.valuesOf(entry.at, entry.data(asParsed))
+	values := r.valuesOf(plainDocument(entry.at, ""), entry.data(asParsed))
 	return []layer{{values, values}}, nil
 }
 
@@ -121,7 +120,7 @@ func (r *release) fileLayer(entry *node) ([]layer, error) {
 	if filepath.Ext(name) != templateExtension && !refPattern.MatchString(rendered.text) {
 		return []layer{{r.draft.Path(name), r.marks.expand(at, parsed).(map[string]any)}}, nil
 	}
-	values := r.valuesOf(at, parsed)
+	values := r.valuesOf(rendered, parsed)
 	r.draft.Note(at, "this was rendered into the nodes that use it, so later edits to it, or to the state's values, have no effect")
 	if len(values) == 0 {
 		return nil, nil

@@ -79,7 +79,7 @@ func (u *unit) readEnvVars(b *block) {
 		case name == "TF_DATA_DIR" || name == "TF_PLUGIN_CACHE_DIR":
 			s.draft.Note(s.at, "orchestrate keeps its own working directories and plugin cache, so %s was left out", name)
 		case migrate.NamesPassword(name) && written && text != "":
-			u.entries("env")[name] = s.draft.Withhold(s.at, name)
+			u.entries("env")[name] = s.draft.Withhold(s.at, name, text)
 		default:
 			if u.entries("env")[name] = value; migrate.NamesPassword(name) {
 				s.draft.Conceal(value)

@@ -127,10 +127,10 @@ func (s site) backendSetting(kind, name string, value any) any {
 	text, written := value.(string)
 	switch {
 	case written && text != "" && (variable != "" || name != "access_key" && migrate.HoldsCredential(text)):
-		return s.draft.Withhold(s.at, cmp.Or(variable, migrate.VariableName("backend "+name)))
+		return s.draft.Withhold(s.at, cmp.Or(variable, migrate.VariableName("backend "+name)), text)
 	case variable != "":
 		s.draft.Conceal(value)
-	case slices.Contains(strings.Fields("bucket key prefix region container_name storage_account_name dynamodb_table"), name):
+	case locates(name):
 		s.draft.Reveal(value)
 	}
 	return value

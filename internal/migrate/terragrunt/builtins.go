@@ -65,6 +65,10 @@ func contextuals() map[string]contextual {
 		"abspath": {1, 1, 1, func(e evaluator, _ site, names []string, _ []cty.Value) cty.Value {
 			return cty.StringVal(localfs.Resolve(e.unitDir, names[0]))
 		}},
+		"get_terraform_command": {call: func(_ evaluator, s site, _ []string, _ []cty.Value) cty.Value {
+			s.draft.Note(s.at, `a node is the same for every command, so get_terraform_command() was taken to be "apply"`)
+			return cty.StringVal("apply")
+		}},
 		"mark_as_read": {1, 1, 0, func(_ evaluator, _ site, _ []string, rest []cty.Value) cty.Value { return rest[0] }},
 	}
 }

@@ -41,7 +41,9 @@ func (e evaluator) call(expr *hclsyntax.FunctionCallExpr) cty.Value {
 		return s.compute(name, args, coalesce, coalesceForm(args))
 	case name == "deep_merge":
 		return fold(args, s.deepMerge)
-	case (name == "sensitive" || name == "nonsensitive") && len(args) == 1:
+	case name == "sensitive" && len(args) == 1:
+		return s.sensitive(args[0])
+	case name == "nonsensitive" && len(args) == 1:
 		return args[0]
 	case (name == "yamldecode" || name == "jsondecode") && len(args) == 1:
 		if data, ok := e.tree.secretData(s, name, args[0]); ok {

@@ -28,7 +28,8 @@ type source struct {
 
 // sources reads each module once.
 type sources struct {
-	offline bool
+	// offline says why nothing more is downloaded.
+	offline string
 	read    map[string]*source
 	fetched map[string]download
 	bodies  map[[2]string]hcl.Body
@@ -41,7 +42,11 @@ type download struct {
 }
 
 func newSources(offline bool) *sources {
-	return &sources{offline: offline, read: map[string]*source{}, fetched: map[string]download{}, bodies: map[[2]string]hcl.Body{}}
+	s := &sources{read: map[string]*source{}, fetched: map[string]download{}, bodies: map[[2]string]hcl.Body{}}
+	if offline {
+		s.offline = "--offline was given"
+	}
+	return s
 }
 
 func (s *sources) close() {
@@ -78,6 +83,7 @@ func (u *unit) setSource() (found *source, local bool) {
 	if a := terraform.attributes["source"]; a != nil {
 		s = a.site
 	}
+	s.draft.ConcealLogin(formOf(terraform.get("source")))
 	address, todo := terraform.text("source")
 	if form := formOf(terraform.get("source")); todo != nil {
 		if u.fields["source"] = todo; len(migrate.Find[*migrate.Secret](form)) > 0 {
@@ -113,12 +119,12 @@ func (u *unit) setRemoteSource(s site, address string) *source {
 	if u.fields["source"] = s.draft.WithoutPassword(s.at, address, "MODULE_TOKEN"); version != "" {
 		u.fields["version"] = version
 	}
-	if u.tree.sources.offline {
-		s.noteUnread("--offline was given")
+	if reason := u.tree.sources.offline; reason != "" && u.tree.sources.fetched[caller(repository, version)].dir == "" {
+		s.noteUnread(reason)
 		return nil
 	}
 	binary, _ := u.fields["binary"].(string)
-	fetched := u.tree.sources.fetch(u.tree, binary, repository, version)
+	fetched := u.tree.sources.fetch(u.tree, binary, caller(repository, version))
 	if fetched.err != nil {
 		s.noteUnread(fetched.err.Error())
 		return nil
@@ -152,14 +158,18 @@ func splitSubdir(address string) (repository, subdir string) {
 	return path, subdir
 }
 
-// fetch has Terraform download a module into a temporary directory, as the child of an
-// empty one. That runs none of the module's code.
-func (s *sources) fetch(t *tree, binary, address, version string) download {
+// caller returns a module that only calls another.
+func caller(address, version string) string {
 	call := map[string]string{"source": address}
 	if version != "" {
 		call["version"] = version
 	}
-	caller := data.Text(map[string]any{"module": map[string]any{"module": call}})
+	return data.Text(map[string]any{"module": map[string]any{"module": call}})
+}
+
+// fetch has Terraform download a caller's module into a temporary directory. That runs none
+// of the module's code.
+func (s *sources) fetch(t *tree, binary, caller string) download {
 	if _, tried := s.fetched[caller]; !tried {
 		dir, err := s.get(t, binary, caller)
 		s.fetched[caller] = download{dir, err}
@@ -197,6 +207,9 @@ func (s *sources) get(t *tree, binary, caller string) (string, error) {
 	})
 	if where := installedIn.FindStringSubmatch(printed); where != nil {
 		return filepath.Join(dir, where[1]), nil
+	}
+	if ctx.Err() != nil {
+		s.offline = "a download timed out"
 	}
 	return "", errors.New("it could not be downloaded")
 }

@@ -45,8 +45,6 @@ type tree struct {
 	read        map[string]bool
 	secretTexts map[string]string
 	encrypted   map[*migrate.Secret]string
-	// withheld has a digest of the first value that was kept from each sensitive variable.
-	withheld map[string]string
 
 	sources     *sources
 	library     map[string]function.Function
@@ -73,7 +71,7 @@ func Import(ctx context.Context, options Options) (*migrate.Draft, error) {
 		t := &tree{
 			ctx: ctx, draft: d, root: root, top: root, units: map[string]*unit{}, files: map[string]*file{},
 			included: map[string]bool{}, read: map[string]bool{}, secretTexts: map[string]string{}, encrypted: map[*migrate.Secret]string{},
-			withheld: map[string]string{}, sources: modules, library: library(), contextuals: contextuals(),
+			sources: modules, library: library(), contextuals: contextuals(),
 		}
 		return cmp.Or(t.translate(), ctx.Err())
 	})

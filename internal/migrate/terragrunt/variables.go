@@ -121,7 +121,7 @@ func (u *unit) setVariable(s site, m *module, name string, value cty.Value) {
 	if v == nil {
 		v = &variable{}
 	}
-	value = u.guard(s, name, v.sensitive, value)
+	value = s.guard(name, v.sensitive, value)
 	kind := sampleOf(value).Type()
 	switch asText := v.kind == cty.NilType || v.kind.IsPrimitiveType(); {
 	case value.IsNull():
@@ -134,35 +134,6 @@ func (u *unit) setVariable(s site, m *module, name string, value cty.Value) {
 		return
 	}
 	u.entries("vars")[name] = formOf(value)
-}
-
-// guard keeps the value of a secret variable out of the file.
-func (u *unit) guard(s site, name string, sensitive bool, value cty.Value) cty.Value {
-	form := formOf(value)
-	texts := slices.DeleteFunc(migrate.Find[string](form), func(text string) bool { return text == "" })
-	if sensitive || migrate.NamesPassword(name) {
-		s.draft.Conceal(form)
-	}
-	if !isConstant(value) || len(texts) == 0 {
-		return value
-	}
-	if sensitive || slices.ContainsFunc(texts, migrate.HoldsCredential) && migrate.NamesSecret(name) {
-		return valueOf(s.draft.Withhold(s.at, u.tree.variableFor(u, name, form)))
-	}
-	if migrate.NamesPassword(name) {
-		s.draft.Note(s.at, "%s is written out here and not declared sensitive, so it was copied. If it is a secret, move it to `secrets`", name)
-	}
-	return value
-}
-
-// variableFor names the environment variable for a value that is withheld. Units that give
-// one variable different values must not come to share it.
-func (t *tree) variableFor(u *unit, name string, value any) string {
-	if first, seen := t.withheld[name]; seen && first != data.Digest(value) {
-		return migrate.VariableName(u.name + " " + name)
-	}
-	t.withheld[name] = data.Digest(value)
-	return variablePrefix + name
 }
 
 func (s site) parseValue(name, text string) cty.Value {
@@ -194,7 +165,7 @@ func textOf(value cty.Value) any {
 func (u *unit) passInEnv(s site, m *module, name string, value cty.Value) {
 	const nullsFile = "null_inputs.auto.tfvars.json"
 	if !value.IsNull() {
-		u.entries("env")[variablePrefix+name] = textOf(u.guard(s, name, migrate.NamesPassword(name), value))
+		u.entries("env")[variablePrefix+name] = textOf(s.guard(name, migrate.NamesPassword(name), value))
 		return
 	}
 	if m.nulls == nil {
