@@ -54,7 +54,7 @@ func (s *scope) dependencyValue(b *block) cty.Value {
 	return object
 }
 
-// outputs gives references to a dependency's outputs. It never reads its mocks.
+// outputs gives references to a dependency's outputs. No mock is ever among them.
 func (c *config) outputs(b *block) cty.Value {
 	u, todo := c.target(b)
 	skipped, unsure := b.flag("skip_outputs", false)
@@ -66,10 +66,7 @@ func (c *config) outputs(b *block) cty.Value {
 	case (u == nil || skipped) && b.attributes["mock_outputs"] == nil:
 		return b.fail("the dependency %s gives no outputs", b.name)
 	case u == nil || skipped:
-		return eachMock(b, func(name string) cty.Value {
-			return b.todo(b.name+" "+name, "the dependency %s is disabled or skips its outputs, so Terragrunt applies its mock for %s. "+
-				"Write the value that is meant here, or import with the settings that enable it", b.name, name)
-		})
+		return withoutMocks(b)
 	}
 	m := u.module()
 	if m == nil || !m.known {
@@ -83,7 +80,7 @@ func (c *config) outputs(b *block) cty.Value {
 	}
 	object := lazyObject(fields)
 	symbolOf(object).missing = func(name string) cty.Value {
-		if !mergesMocks(b) || !slices.Contains(mockNames(b), name) {
+		if !mergesMocks(b) || mocksOf(b).attributes[name] == nil {
 			return b.fail("%s has no output %q", u.name, name)
 		}
 		return b.todo(b.name+" "+name, "%s has no output %q, so Terragrunt applies its mock. Write the value that is meant here", u.name, name)
@@ -91,19 +88,28 @@ func (c *config) outputs(b *block) cty.Value {
 	return object
 }
 
-func mockNames(b *block) []string {
+func mocksOf(b *block) *block {
 	if a := b.attributes["mock_outputs"]; a != nil {
 		if mocks, todo := a.asBlock("mock_outputs"); todo == nil {
-			return mocks.names()
+			return mocks
 		}
 	}
-	return nil
+	return &block{}
 }
 
-func eachMock(b *block, value func(name string) cty.Value) cty.Value {
-	fields := map[string]func() cty.Value{}
-	for _, name := range mockNames(b) {
-		fields[name] = func() cty.Value { return value(name) }
+// withoutMocks gives the outputs of a dependency that Terragrunt does not read: a todo for
+// each mock, except that null invents nothing.
+func withoutMocks(b *block) cty.Value {
+	mocks, fields := mocksOf(b), map[string]func() cty.Value{}
+	for name := range mocks.attributes {
+		fields[name] = func() cty.Value {
+			if mocks.get(name).IsNull() {
+				b.draft.NoteEach(b.at, "these outputs are null, since their dependency is disabled or skips its outputs", b.name+"."+name)
+				return valueOf(nil)
+			}
+			return b.todo(b.name+" "+name, "the dependency %s is disabled or skips its outputs, so Terragrunt applies its mock for %s. "+
+				"Write the value that is meant here, or import with the settings that enable it", b.name, name)
+		}
 	}
 	return lazyObject(fields)
 }

@@ -75,12 +75,29 @@ func (e evaluator) conditional(expr *hclsyntax.ConditionalExpr) cty.Value {
 	if known && (isObject(yes) || isObject(no) || len(migrate.Find[*migrate.Todo]([]any{formOf(yes), formOf(no)})) > 0) {
 		return e.decide(expr, condition)
 	}
+	yes, no = asStringBeside(yes, no), asStringBeside(no, yes)
 	sample, err := choose(sampleOf(condition), sampleOf(yes), sampleOf(no))
 	if err != nil {
 		return s.fail("this condition fails: %v", err)
 	}
 	return symbolic(migrate.Compute("[if $0 {$1}, if !$0 {$2}][0]",
-		formAs(condition, cty.Bool), formAs(yes, sample.Type()), formAs(no, sample.Type())), sample)
+		formAs(condition, cty.Bool), formOf(yes), formOf(no)), sample)
+}
+
+// asStringBeside converts one branch of a conditional to a string if the other is one.
+func asStringBeside(v, other cty.Value) cty.Value {
+	sample := sampleOf(v)
+	if sampleOf(other).Type() != cty.String || sample.Type() == cty.String || v.IsNull() || isObject(sample) || isSequence(sample) {
+		return v
+	}
+	text, err := convert.Convert(sample, cty.String)
+	switch {
+	case err != nil:
+		return v
+	case isConstant(v):
+		return text
+	}
+	return symbolic(migrate.Join(formOf(v)), text)
 }
 
 func choose(condition, yes, no cty.Value) (cty.Value, error) {
@@ -98,8 +115,11 @@ func (e evaluator) decide(expr *hclsyntax.ConditionalExpr, condition cty.Value) 
 		taken, other = other, taken
 	}
 	v := e.eval(taken)
-	if !isConstant(v) || v.Type() == cty.String || hasEffects(other) {
+	if sampleOf(v).Type() == cty.String || hasEffects(other) {
 		return v
+	}
+	if !isConstant(v) {
+		return asStringBeside(v, e.eval(other))
 	}
 	if unified, err := choose(cty.True, v, sampleOf(e.eval(other))); err == nil && unified.IsWhollyKnown() {
 		return unified
