@@ -19,6 +19,8 @@ func translate(name string, args []cty.Value) any {
 		return migrate.Compute("list.Concat($0)", forms)
 	case "merge":
 		return mergeForm(forms)
+	case "jsonencode":
+		forms = mapped(forms, inOrder)
 	case "format":
 		return formatForm(args)
 	case "replace":
@@ -90,6 +92,30 @@ func mergeForm(forms []any) any {
 		merged = migrate.Compute("{for $2, $3 in $0 if $1[$2] == _|_ {($2): $3}, $1}", merged, form, freshName("k", taken), freshName("v", taken))
 	}
 	return merged
+}
+
+func isComprehension(f migrate.Formula) bool { return strings.HasPrefix(f.Form, "{for ") }
+
+// inOrder sorts the fields of each struct that a comprehension makes, for a use that shows
+// their order. HCL's are always sorted, and CUE's are in the order in which they were made.
+func inOrder(form any) any {
+	switch form := form.(type) {
+	case []any:
+		return mapped(form, inOrder)
+	case map[string]any:
+		fields := map[string]any{}
+		for name, field := range form {
+			fields[name] = inOrder(field)
+		}
+		return fields
+	case migrate.Formula:
+		if isComprehension(form) {
+			k := freshName("k", migrate.Find[migrate.Bound](form))
+			return migrate.Compute("{for $1 in list.SortStrings([for $1, _ in $0 {$1}]) {($1): $0[$1]}}", form, k)
+		}
+		return migrate.Compute(form.Form, mapped(form.Args, inOrder)...)
+	}
+	return form
 }
 
 var formatVerb = regexp.MustCompile(`%.?`)

@@ -85,6 +85,9 @@ func (e evaluator) comprehension(expr *hclsyntax.ForExpr, collection any) cty.Va
 	if expr.Group {
 		return valueOf(e.tree.draft.Obstacle(e.site(expr).at, "this loop", collection))
 	}
+	if expr.KeyExpr == nil {
+		collection = inOrder(collection)
+	}
 	args := []any{collection}
 	arg := func(form any) string {
 		args = append(args, form)

@@ -174,10 +174,15 @@ func existence(v cty.Value) any {
 	if sampleOf(v).IsWhollyKnown() || len(migrate.Find[migrate.Select](form)) == 0 {
 		return true
 	}
-	// A null output is missing from Terraform's state, so Terragrunt does not have it.
-	if selection, ok := form.(migrate.Select); ok {
-		if _, isOutput := selection.From.(migrate.Output); isOutput {
-			return migrate.Compute("[if $0 != _|_ {$0 != null}, false][0]", form)
+	selection, _ := form.(migrate.Select)
+	switch from := selection.From.(type) {
+	case migrate.Output:
+		// A null output is missing from Terraform's state, so Terragrunt does not have it.
+		return migrate.Compute("[if $0 != _|_ {$0 != null}, false][0]", form)
+	case migrate.Formula:
+		// CUE may test for a field before a comprehension has made it, and then fails.
+		if isComprehension(from) {
+			return migrate.Compute("list.Contains([for $2, _ in $0 {$2}], $1)", from, selection.Key, freshName("k", migrate.Find[migrate.Bound](form)))
 		}
 	}
 	return migrate.Compute("$0 != _|_", form)

@@ -148,7 +148,7 @@ func (s site) parseValue(name, text string) cty.Value {
 
 // textOf returns the text that Terragrunt makes of an input: a string itself, or else JSON.
 func textOf(value cty.Value) any {
-	form := formOf(value)
+	form := inOrder(formOf(value))
 	switch kind := sampleOf(value).Type(); {
 	case kind == cty.String || isTodo(form):
 		return form
