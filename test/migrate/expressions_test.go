@@ -42,7 +42,7 @@ func translatedRules() map[string][]string {
 			`lookup(<M>, "tags", <S>)`, `try((<M>).nothing, <S>)`, `"%{ for s in <L> }[${s}]%{ endfor }"`, `"%{ if <B> }y%{ else }${<S>}%{ endif }"`,
 			`jsondecode(jsonencode({k = <S>})).k`, `one([<S>])`,
 		},
-		"N": {`(<N> + <N>)`, `(<N> - <N>)`, `(<N> * 2)`, `(-<N>)`, `length(<L>)`, `length(<M>)`, `tonumber(tostring(<N>))`, `(<B> ? <N> : <N>)`},
+		"N": {`(<N> + <N>)`, `(<N> - <N>)`, `(<N> * 2)`, `(-(<N> + 1000000))`, `length(<L>)`, `length(<M>)`, `tonumber(tostring(<N>))`, `(<B> ? <N> : <N>)`},
 		"B": {
 			`(<S> == <S>)`, `(<S> != null)`, `(<N> < <N>)`, `(<N> == "3")`, `(!<B>)`, `(<B> && <B>)`, `(<B> || <B>)`, `contains(<L>, <S>)`,
 			`startswith(<S>, "a")`, `endswith(<S>, "c")`, `strcontains(<S>, "b")`, `can((<M>).tags)`, `tobool(tostring(<B>))`,

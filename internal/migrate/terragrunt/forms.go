@@ -21,6 +21,8 @@ func translate(name string, args []cty.Value) any {
 		return mergeForm(forms)
 	case "jsonencode":
 		forms = mapped(forms, inOrder)
+	case "flatten":
+		forms = mapped(forms, withoutDefaults)
 	case "format":
 		return formatForm(args)
 	case "replace":
@@ -114,6 +116,18 @@ func inOrder(form any) any {
 			return migrate.Compute("{for $1 in list.SortStrings([for $1, _ in $0 {$1}]) {($1): $0[$1]}}", form, k)
 		}
 		return migrate.Compute(form.Form, mapped(form.Args, inOrder)...)
+	}
+	return form
+}
+
+// withoutDefaults interpolates the tags in nested lists. CUE cannot loop over what
+// list.FlattenN makes of a value that has a default.
+func withoutDefaults(form any) any {
+	if list, ok := form.([]any); ok {
+		return mapped(list, withoutDefaults)
+	}
+	if tag, ok := form.(*migrate.Tag); ok && migrate.IsString(tag) {
+		return migrate.Compute(`"\($0)"`, tag)
 	}
 	return form
 }
