@@ -60,9 +60,9 @@ type Draft struct {
 type Node struct {
 	Name   string
 	Fields map[string]any
-	// Unit is the directory that the node came from, if it has one of its own. Texts that
-	// differ only in it, such as backend keys, are written once.
-	Unit string
+	// Dir is the directory that the node came from, if it has one of its own. Unit is as much
+	// of that as its backend's key holds. Texts that differ only in it are written once.
+	Dir, Unit string
 }
 
 // A Position is a line of one of the imported files, or with no line the whole file.
@@ -147,8 +147,14 @@ func (d *Draft) NoteEach(at Position, text, name string) {
 // Todo returns a stand-in for a value that cannot be translated. It is listed only if a
 // node uses it. The text says what is wrong, and then the nearest equivalent.
 func (d *Draft) Todo(at Position, name, format string, args ...any) *Todo {
+	return d.TodoFor(nil, at, name, format, args...)
+}
+
+// TodoFor is Todo for a place that gives different values for different inputs, as in a loop
+// or an included file. Each input has a todo of its own.
+func (d *Draft) TodoFor(input any, at Position, name, format string, args ...any) *Todo {
 	note := Note{at, fmt.Sprintf(format, args...)}
-	key := fmt.Sprint(at.File, at.Line, note.Text)
+	key := fmt.Sprint(at.File, at.Line, note.Text, Identity(input))
 	if d.todos[key] == nil {
 		d.todos[key] = &Todo{Note: note, name: name}
 	}

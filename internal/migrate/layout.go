@@ -116,7 +116,7 @@ func (l *layout) addTodos() {
 	}
 	if len(fields) > 0 {
 		l.add("todo", block(fields...), "What could not be translated. Replace each error with the value that it stands for, "+
-			"or delete it once it is dealt with.")
+			"or delete it once it is dealt with. If its nodes need different values, write those in the nodes.")
 	}
 }
 

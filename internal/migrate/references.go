@@ -52,7 +52,7 @@ func (d *Draft) references() *references {
 	}
 	slices.SortFunc(r.tags, func(a, b *Tag) int { return cmp.Compare(r.names[a], r.names[b]) })
 	slices.SortFunc(r.secrets, func(a, b *Secret) int { return cmp.Compare(r.names[a], r.names[b]) })
-	slices.SortFunc(r.todos, func(a, b *Todo) int { return a.compare(b.Note) })
+	slices.SortStableFunc(r.todos, func(a, b *Todo) int { return a.compare(b.Note) })
 	todos := nameSet{}
 	for _, todo := range r.todos {
 		r.names[todo] = todos.claim(identifier(todo.name))

@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -56,10 +57,8 @@ func (d *Draft) WithoutPassword(at Position, address, variable string) any {
 // FileText returns what stands for a file's text: the text itself, or a secret if the file
 // seems to be one.
 func (d *Draft) FileText(at Position, name, text string) any {
-	base := filepath.Base(name)
-	isCode := slices.Contains([]string{".tf", ".tofu", ".hcl", ".tpl", ".tftpl", ".tmpl", ".gotmpl", ".sh", ".pub"}, filepath.Ext(base))
-	secret := d.choices.secret[name] || strings.Contains(text, "PRIVATE KEY-----") ||
-		!isCode && NamesSecret(base) && !slices.Contains(words(base), "policy") && !strings.Contains(text, "ENC[")
+	isCode := slices.Contains([]string{".tf", ".tofu", ".hcl", ".tpl", ".tftpl", ".tmpl", ".gotmpl", ".sh", ".pub"}, filepath.Ext(name))
+	secret := d.choices.secret[name] || strings.Contains(text, "PRIVATE KEY-----") || !isCode && !strings.Contains(text, "ENC[") && d.IsPrivate(name)
 	trimmed := strings.TrimSpace(text)
 	if trimmed == "" {
 		return text
@@ -76,6 +75,19 @@ func (d *Draft) FileText(at Position, name, text string) any {
 		}
 	}
 	return Join(d.Secret(at, stem(name), map[string]any{"file": d.Path(name)}), ending)
+}
+
+// IsPrivate reports whether a file's name suggests secrets, or Git ignores it although it
+// keeps its directory. What is in it does not belong in a file that will be committed.
+func (d *Draft) IsPrivate(name string) bool {
+	if base := filepath.Base(name); NamesSecret(base) && !slices.Contains(words(base), "policy") {
+		return true
+	}
+	// Git fails if it ignores neither, and outside a repository.
+	ignored, _ := d.Run(context.Background(), Invocation{
+		Dir: filepath.Dir(name), Command: []string{"git", "-c", "core.fsmonitor=false", "check-ignore", "--", ".", "./" + filepath.Base(name)},
+	})
+	return strings.Count(ignored, "\n") == 1 && ignored != ".\n"
 }
 
 // Command declares a secret that a program prints when it runs in a directory.

@@ -175,7 +175,7 @@ func lineCount(value any) int {
 // templateName is a directory that the members are in and no other node is, or else says
 // what the template sets.
 func templateName(t *template, nodes []*Node) string {
-	unit := nodes[t.members[0]].Unit
+	unit := nodes[t.members[0]].Dir
 	candidates := strings.Split(unit, "/")
 	for dir := unit; strings.Contains(dir, "/"); dir = path.Dir(dir) {
 		candidates = append(candidates, dir)
@@ -183,7 +183,7 @@ func templateName(t *template, nodes []*Node) string {
 	for _, dir := range candidates {
 		var inside []int
 		for i, node := range nodes {
-			if strings.Contains("/"+node.Unit+"/", "/"+dir+"/") {
+			if strings.Contains("/"+node.Dir+"/", "/"+dir+"/") {
 				inside = append(inside, i)
 			}
 		}

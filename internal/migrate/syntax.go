@@ -140,6 +140,10 @@ func (p *printer) formula(f Formula) ast.Expr {
 				switch c.Parent().Node().(type) {
 				case *ast.BinaryExpr, *ast.UnaryExpr, *ast.SelectorExpr, *ast.IndexExpr:
 					arg = operand(arg)
+				case *ast.CallExpr:
+					if fields, ok := arg.(*ast.StructLit); ok {
+						fields.Lbrace = token.NoSpace.Pos()
+					}
 				}
 			}
 			c.Replace(arg)

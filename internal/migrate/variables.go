@@ -150,7 +150,7 @@ func (d *Draft) Obstacle(at Position, what string, value any) *Todo {
 		if cause.At != at {
 			where = fmt.Sprintf(" without %s", Position{filepath.Base(cause.At.File), cause.At.Line}.from("."))
 		}
-		todo := d.Todo(at, what, "%s cannot be worked out%s: %s", what, where, cause.Text)
+		todo := d.TodoFor(value, at, what, "%s cannot be worked out%s: %s", what, where, cause.Text)
 		todo.Failed = slices.ContainsFunc(todos, func(t *Todo) bool { return t.Failed })
 		return todo
 	}
@@ -161,8 +161,8 @@ func (d *Draft) Obstacle(at Position, what string, value any) *Todo {
 		}
 	}
 	if secrets := Find[*Secret](value); len(secrets) > 0 {
-		return d.Todo(at, what, "%s depends on the secret %s, which an import does not read. Write it in CUE, "+
+		return d.TodoFor(value, at, what, "%s depends on the secret %s, which an import does not read. Write it in CUE, "+
 			"or if that is an environment variable and no secret, import with --as-tag", what, secrets[0].name)
 	}
-	return d.Todo(at, what, "%s depends on an output in a way that has no translation. Write it in CUE, or compute it in the module", what)
+	return d.TodoFor(value, at, what, "%s depends on an output in a way that has no translation. Write it in CUE, or compute it in the module", what)
 }

@@ -41,7 +41,7 @@ func (d *Draft) Write() (*Report, error) {
 	for _, tag := range refs.tags {
 		d.reportTag(report, tag)
 	}
-	slices.SortFunc(report.Todos, Note.compare)
+	slices.SortStableFunc(report.Todos, Note.compare)
 	slices.SortFunc(report.Notes, Note.compare)
 	report.Notes = slices.Compact(report.Notes)
 	return report, create(report.File, text)

@@ -1,12 +1,16 @@
 package helmfile
 
 import (
+	"encoding/json"
 	"maps"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/orchestrate/orchestrate/internal/migrate"
 )
 
 // An environment is what templates see as .Environment, so its fields have helmfile's names.
@@ -145,11 +149,36 @@ func (r *reader) loadValues(dir string, entries []*node, e environment, handler 
 				return nil, err
 			}
 			if len(layers) > 0 {
-				add(layers[0])
+				add(r.guardState(entry.at, name, rendered.text, layers[0]))
 			}
 		}
 	}
 	return values, nil
+}
+
+// guardState takes the strings of a file that holds secrets in the clear from that file at each run.
+func (r *reader) guardState(at migrate.Position, name, text string, values *node) *node {
+	whole := r.draft.FileText(at, name, text)
+	if _, public := whole.(string); public || filepath.Ext(name) == templateExtension {
+		return values
+	}
+	var conceal func(n *node, form any)
+	conceal = func(n *node, form any) {
+		if n == nil {
+			return
+		}
+		for _, key := range n.keys() {
+			conceal(n.fields[key], migrate.Select{From: form, Key: key})
+		}
+		for i, item := range n.items {
+			conceal(item, migrate.Select{From: form, Key: json.Number(strconv.Itoa(i))})
+		}
+		if text, _ := n.scalar.(string); text != "" {
+			n.scalar = r.marks.add(mark{text: form})
+		}
+	}
+	conceal(values, migrate.Compute("yaml.Unmarshal($0)", whole))
+	return values
 }
 
 // stateScalar settles a tag that YAML takes for something other than a string, since a

@@ -45,7 +45,8 @@ func (r *renderer) functions() template.FuncMap {
 	})
 	for _, name := range strings.Fields(unrepeatable) {
 		all[name] = func(...any) string {
-			todo := r.draft.Todo(r.at, name, "%s gives another value each time, so it has no translation. Write the value that is installed here", name)
+			todo := r.draft.TodoFor(len(r.marks.all), r.at, name,
+				"%s gives another value each time, so it has no translation. Write the value that is installed here", name)
 			r.draft.Require(todo)
 			return r.marks.add(mark{text: todo})
 		}
@@ -125,7 +126,7 @@ func (r *renderer) exec(env map[string]any, program string, args []any, input ..
 		if len(input) > 0 {
 			advice = "It takes input, so write"
 		}
-		todo := r.draft.Todo(r.at, "exec", "exec was not run. %s its output here. The nearest equivalent is a secret with `exec`", advice)
+		todo := r.draft.TodoFor(fmt.Sprint(program, args), r.at, "exec", "exec was not run. %s its output here. The nearest equivalent is a secret with `exec`", advice)
 		r.draft.Require(todo)
 		return r.marks.add(mark{text: todo}), nil
 	}

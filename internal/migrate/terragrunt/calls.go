@@ -52,7 +52,8 @@ func (e evaluator) call(expr *hclsyntax.FunctionCallExpr) cty.Value {
 	}
 	f, known := e.tree.library[name]
 	if !known {
-		return s.todo(name, "the function %s has no translation. Write its result here, or compute it in the module", name)
+		return valueOf(s.draft.TodoFor(mapped(args, formOf), s.at, name,
+			"the function %s has no translation. Write its result here, or compute it in the module", name))
 	}
 	return s.callLibrary(name, f, args)
 }

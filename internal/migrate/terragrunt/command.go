@@ -1,6 +1,7 @@
 package terragrunt
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -9,16 +10,18 @@ import (
 	"github.com/orchestrate/orchestrate/internal/migrate"
 )
 
-func commandTodo(s site) *migrate.Todo {
-	return s.draft.Todo(s.at, "run_cmd", "run_cmd was not run. Import with --allow-commands, or write its output here. "+
+func (s site) leaveCommand(args []string) *migrate.Todo {
+	todo := s.draft.TodoFor(migrate.List(args), s.at, "run_cmd", "run_cmd was not run. Import with --allow-commands, or write its output here. "+
 		"The nearest equivalent is a secret with `exec`")
+	s.draft.Require(todo)
+	return todo
 }
 
 // runCommand gives a secret that runs the command, since nothing says that its output is
 // none. It is run now as well, unless it is quiet, in case that output is needed to go on.
 func (e evaluator) runCommand(s site, args []string, _ []cty.Value) cty.Value {
-	if !s.draft.AllowCommands {
-		return valueOf(commandTodo(s))
+	if e.tree.commands[s.at] = true; !s.draft.AllowCommands {
+		return valueOf(s.leaveCommand(args))
 	}
 	quiet := slices.Contains(args, "--terragrunt-quiet")
 	for len(args) > 0 && strings.HasPrefix(args[0], "--terragrunt-") {
@@ -44,15 +47,19 @@ func (e evaluator) runCommand(s site, args []string, _ []cty.Value) cty.Value {
 	return symbolic(secret, cty.StringVal(output))
 }
 
-// listCommands accounts for each run_cmd in a file, since one may be there for its effects.
-func (t *tree) listCommands(f *file) {
-	for _, call := range callsOf(f.body, "run_cmd") {
-		s := site{t.draft, positionOf(call.Range())}
-		if t.draft.AllowCommands {
-			t.draft.Note(s.at, "run_cmd became a secret with `exec`, which runs only for a node that uses it. "+
-				"Where its output decided a path, a name or a function's result, that was written down")
-		} else {
-			t.draft.Require(commandTodo(s))
+// listCommands accounts for each run_cmd, since one may be there only for its effects.
+func (t *tree) listCommands() {
+	for _, name := range slices.Sorted(maps.Keys(t.files)) {
+		for _, call := range callsOf(t.files[name].body, "run_cmd") {
+			switch s := (site{t.draft, positionOf(call.Range())}); {
+			case !t.draft.AllowCommands && !t.commands[s.at]:
+				s.leaveCommand(nil)
+			case t.draft.AllowCommands && !t.commands[s.at]:
+				t.draft.Note(s.at, "no node uses the output of this run_cmd, so it was left out")
+			case t.draft.AllowCommands:
+				t.draft.Note(s.at, "run_cmd became a secret with `exec`, which runs only for a node that uses it. "+
+					"Where its output decided a path, a name or a function's result, that was written down")
+			}
 		}
 	}
 }

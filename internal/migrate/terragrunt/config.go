@@ -75,7 +75,6 @@ func (t *tree) parse(name string) (*file, error) {
 		return nil, syntaxError(name, problems)
 	}
 	t.files[name] = &file{name, parsed.Body.(*hclsyntax.Body), fileFunctions(filepath.Dir(name))}
-	t.listCommands(t.files[name])
 	return t.files[name], nil
 }
 

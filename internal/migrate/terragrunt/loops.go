@@ -109,6 +109,10 @@ func (e evaluator) comprehension(expr *hclsyntax.ForExpr, collection any) cty.Va
 	if expr.KeyExpr != nil {
 		form = "{" + clauses + " {(" + arg(migrate.Join(formOf(e.eval(expr.KeyExpr)))) + "): " + element + "}}"
 	}
+	// One todo cannot stand for a value that differs with each element.
+	if len(migrate.Find[*migrate.Todo](args[1:])) > 0 {
+		return valueOf(e.tree.draft.Obstacle(e.site(expr).at, "this loop", args))
+	}
 	return valueOf(migrate.Compute(form, args...))
 }
 

@@ -128,6 +128,10 @@ func (e evaluator) readConfig(s site, names []string, rest []cty.Value) cty.Valu
 	if err != nil {
 		return s.fail("%v", err)
 	}
+	if s.draft.IsPrivate(name) {
+		s.draft.Note(migrate.Position{File: name}, "this seems to hold secrets. What goes from it to a variable that is not sensitive was copied, "+
+			"so look for that before you commit")
+	}
 	return other.merged().value(other.own)
 }
 
@@ -137,7 +141,7 @@ func (e evaluator) readVarFile(s site, names []string, _ []cty.Value) cty.Value 
 	if err != nil {
 		return s.fail("%v", err)
 	}
-	if migrate.NamesSecret(filepath.Base(name)) {
+	if s.draft.IsPrivate(name) {
 		return s.todo("var_file", "%s seems to hold secrets, so it was not copied. Name it in varFiles", filepath.Base(name))
 	}
 	text, err := json.Marshal(formOf(cty.ObjectVal(values)))

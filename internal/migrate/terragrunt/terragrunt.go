@@ -46,6 +46,9 @@ type tree struct {
 	secretTexts map[string]string
 	encrypted   map[*migrate.Secret]string
 
+	// commands has the places at which run_cmd has been evaluated.
+	commands map[migrate.Position]bool
+
 	sources     *sources
 	library     map[string]function.Function
 	contextuals map[string]contextual
@@ -71,7 +74,7 @@ func Import(ctx context.Context, options Options) (*migrate.Draft, error) {
 		t := &tree{
 			ctx: ctx, draft: d, root: root, top: root, units: map[string]*unit{}, files: map[string]*file{},
 			included: map[string]bool{}, read: map[string]bool{}, secretTexts: map[string]string{}, encrypted: map[*migrate.Secret]string{},
-			sources: modules, library: library(), contextuals: contextuals(),
+			commands: map[migrate.Position]bool{}, sources: modules, library: library(), contextuals: contextuals(),
 		}
 		return cmp.Or(t.translate(), ctx.Err())
 	})
@@ -97,8 +100,9 @@ func (t *tree) translate() error {
 	for _, u := range units {
 		u.translate()
 	}
+	t.listCommands()
 	for _, u := range units {
-		t.draft.Nodes = append(t.draft.Nodes, &migrate.Node{Name: u.name, Fields: t.relocatable(u), Unit: u.path()})
+		t.draft.Nodes = append(t.draft.Nodes, &migrate.Node{Name: u.name, Fields: t.relocatable(u), Dir: u.path(), Unit: u.pathInKey()})
 	}
 	return t.draft.CheckOrder(func(i int) migrate.Position { return migrate.Position{File: units[i].own.file.name} })
 }

@@ -33,6 +33,18 @@ func (u *unit) path() string {
 	return migrate.Relative(u.tree.root, u.dir)
 }
 
+// pathInKey is the longest end of the path that the backend or a generated file holds, since
+// a key may start below the imported directory.
+func (u *unit) pathInKey() string {
+	texts := strings.Join(migrate.Find[string]([]any{u.fields["backend"], u.fields["backendConfig"], u.fields["generate"]}), "\n")
+	for end, more := u.path(), true; more; _, end, more = strings.Cut(end, "/") {
+		if strings.Contains(texts, end+"/") {
+			return end
+		}
+	}
+	return u.path()
+}
+
 func (u *unit) site() site { return site{u.tree.draft, migrate.Position{File: u.own.file.name}} }
 
 // require lists the todos that are not nil.
@@ -84,8 +96,11 @@ func (u *unit) isExcluded() bool {
 		u.tree.draft.Note(u.site().at, "this has no source and no Terraform files, so it is not a node")
 		return true
 	}
-	if u.excluded = u.flag(all.top, "skip"); u.excluded {
+	// A root file sets skip to keep itself from being run, and does not mean its units.
+	if u.excluded = u.flag(u.own.settings.top, "skip"); u.excluded {
 		u.tree.draft.Note(all.top.attributes["skip"].at, "%s is skipped, so it is not a node", u.path())
+	} else if u.flag(all.top, "skip") {
+		u.tree.draft.Note(all.top.attributes["skip"].at, "skip was taken to mean this file alone, so the units that include it are nodes")
 	}
 	for _, b := range all.blocksOf("exclude") {
 		if !u.flag(b, "if") {
