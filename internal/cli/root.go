@@ -141,6 +141,7 @@ ENV is a CUE file or a package directory, and defaults to env.cue.`,
 		newValidateCommand(a), newStatusCommand(a), newOutputCommand(a), newInputsCommand(a),
 		newHistoryCommand(a), newWhyCommand(a), newWorkerCommand(a),
 		newGraphCommand(a), newStateCommand(a), newInitCommand(a), newVersionCommand(a),
+		newImportCommand(a),
 	)
 	addCompletionExamples(root)
 	return root
