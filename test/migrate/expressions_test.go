@@ -40,7 +40,7 @@ func translatedRules() map[string][]string {
 			`(<B> ? <N> : "x")`, `jsonencode(<M>)`, `jsonencode({z = <L>, a = <N>, b = <B>})`, `base64encode(<S>)`, `md5(<S>)`, `sha1(<S>)`,
 			`sha256(<S>)`, `base64decode(base64encode(<S>))`, `tostring(<N>)`, `format("%s/%d%%", <S>, <N>)`, `coalesce("", <S>, "x")`,
 			`lookup(<M>, "tags", <S>)`, `try((<M>).nothing, <S>)`, `"%{ for s in <L> }[${s}]%{ endfor }"`, `"%{ if <B> }y%{ else }${<S>}%{ endif }"`,
-			`jsondecode(jsonencode({k = <S>})).k`, `one([<S>])`,
+			`jsondecode(jsonencode({k = <S>})).k`, `one([<S>])`, `"x${<N> * 1.5}-${<N> + 0.5 + 0.5}"`, `tostring(<N> * 0.5)`,
 		},
 		"N": {`(<N> + <N>)`, `(<N> - <N>)`, `(<N> * 2)`, `(-(<N> + 1000000))`, `length(<L>)`, `length(<M>)`, `tonumber(tostring(<N>))`, `(<B> ? <N> : <N>)`},
 		"B": {
@@ -51,11 +51,11 @@ func translatedRules() map[string][]string {
 			`[<S>, <S>]`, `concat(<L>, <L>)`, `split("a", <S>)`, `sort(<L>)`, `reverse(<L>)`, `distinct(<L>)`, `flatten([<L>, [<L>]])`,
 			`keys(<M>)`, `values(<M>)`, `slice(<L>, 0, 1)`, `compact(concat(<L>, ["", "z"]))`, `[for s in <L> : "${s}${<S>}"]`,
 			`[for i, s in <L> : "${i}=${s}" if i < 2]`, `[for s in <L> : {s = s, list = s}][*].list`, `tolist(toset(<L>))`,
-			`[for k, v in <M> : "${k}=${v}"]`,
+			`[for k, v in <M> : "${k}=${v}"]`, `[for k, v in toset(<L>) : "${k}=${v}"]`,
 		},
 		"M": {
 			`{tags = <S>, nodes = <S>, "a b" = <S>}`, `{settings = <S>, _x = <S>, "#y" = <S>}`, `merge(<M>, <M>)`, `merge(<M>, null, {strings = <S>})`,
-			`{for k, v in <M> : "k${k}" => upper(v)}`, `tomap(<M>)`,
+			`{for k, v in <M> : "k${k}" => upper(v)}`, `tomap(<M>)`, `{z = <S>, ("k${<S>}") = <S>}`, `{for s in ["q", "p"] : "${s}${<S>}" => s}`,
 		},
 	}
 }

@@ -1,8 +1,10 @@
 package terragrunt
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -98,14 +100,41 @@ func (e evaluator) with(name string, v cty.Value) evaluator {
 
 func (e evaluator) object(expr *hclsyntax.ObjectConsExpr) cty.Value {
 	fields := map[string]cty.Value{}
+	var late []any
 	for _, item := range expr.Items {
-		key, todo := e.site(item.KeyExpr).settleAs("this key", e.eval(item.KeyExpr), cty.String)
+		key := e.eval(item.KeyExpr)
+		if isLateKey(key) {
+			late = append(late, migrate.Join(formOf(key)), formOf(e.eval(item.ValueExpr)))
+			continue
+		}
+		key, todo := e.site(item.KeyExpr).settleAs("this key", key, cty.String)
 		if todo != nil {
 			return valueOf(todo)
 		}
 		fields[key.AsString()] = e.eval(item.ValueExpr)
 	}
-	return cty.ObjectVal(fields)
+	return withLateKeys(cty.ObjectVal(fields), late)
+}
+
+// isLateKey reports whether a key waits for an output, and for nothing that a person has to give.
+func isLateKey(key cty.Value) bool {
+	form := formOf(key)
+	return len(migrate.Find[migrate.Output](form)) > 0 && len(migrate.Find[*migrate.Todo](form))+len(migrate.Find[*migrate.Secret](form)) == 0
+}
+
+// withLateKeys adds fields to an object. Late has the form of each key, and then of its value.
+func withLateKeys(object cty.Value, late []any) cty.Value {
+	if len(late) == 0 || !isObject(object) {
+		return object
+	}
+	var entries []string
+	for i := 0; i < len(late); i += 2 {
+		entries = append(entries, fmt.Sprintf("($%d): $%d", i, i+1))
+	}
+	if object.LengthInt() > 0 {
+		entries, late = append(entries, fmt.Sprint("$", len(late))), append(late, formOf(object))
+	}
+	return valueOf(migrate.Compute("{"+strings.Join(entries, ", ")+"}", late...))
 }
 
 func (s site) traverse(v cty.Value, steps hcl.Traversal) cty.Value {
@@ -170,7 +199,7 @@ func (s site) concatenate(parts []cty.Value) cty.Value {
 		if text, err := convert.Convert(part, cty.String); err == nil {
 			return formOf(text)
 		}
-		return formOf(part)
+		return asDecimal(formOf(part))
 	})
 	return s.compute("this template", parts, func(args []cty.Value) (cty.Value, error) {
 		// The empty part keeps a lone value from being passed through unconverted.

@@ -2,6 +2,7 @@ package terragrunt
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +22,8 @@ func translate(name string, args []cty.Value) any {
 		return mergeForm(forms)
 	case "jsonencode":
 		forms = mapped(forms, inOrder)
+	case "tostring":
+		forms = mapped(forms, asDecimal)
 	case "flatten":
 		forms = mapped(forms, withoutDefaults)
 	case "format":
@@ -65,12 +68,21 @@ func textForms() map[overload]string {
 	}
 }
 
+// setPrefix starts the form of toset, and no other.
+const setPrefix = "list.Sort("
+
+// isSet reports whether a symbol is known to be a set, which CUE holds as a list.
+func isSet(sym *symbol) bool {
+	formula, _ := sym.form.(migrate.Formula)
+	return sym.sample.Type().IsSetType() || strings.HasPrefix(formula.Form, setPrefix)
+}
+
 // dataForms are the others. $x and $i are a loop's variables.
 func dataForms() map[overload]string {
 	return map[overload]string{
 		{"tostring", 1}: `"\($0)"`, {"tonumber", 1}: `json.Unmarshal("\($0)")`, {"tobool", 1}: `strconv.ParseBool("\($0)")`,
 		{"tolist", 1}: "$0", {"tomap", 1}: "$0", {"length", 1}: "len($0)",
-		{"toset", 1}:      "list.Sort([for $i, $x in $0 if !list.Contains(list.Take($0, $i), $x) {$x}], list.Ascending)",
+		{"toset", 1}:      setPrefix + "[for $i, $x in $0 if !list.Contains(list.Take($0, $i), $x) {$x}], list.Ascending)",
 		{"distinct", 1}:   "[for $i, $x in $0 if !list.Contains(list.Take($0, $i), $x) {$x}]",
 		{"jsonencode", 1}: `"\(json.HTMLEscape(json.Marshal($0)))"`,
 		{"join", 2}:       `strings.Join([for $x in $1 {"\($x)"}], $0)`,
@@ -91,12 +103,21 @@ func mergeForm(forms []any) any {
 	taken := migrate.Find[migrate.Bound](forms)
 	merged := forms[0]
 	for _, form := range forms[1:] {
-		merged = migrate.Compute("{for $2, $3 in $0 if $1[$2] == _|_ {($2): $3}, $1}", merged, form, freshName("k", taken), freshName("v", taken))
+		k, v := freshName("k", taken), freshName("v", taken)
+		if fields, written := form.(map[string]any); written {
+			keys := migrate.List(slices.Sorted(maps.Keys(fields)))
+			merged = migrate.Compute("{for $2, $3 in $0 if !list.Contains($4, $2) {($2): $3}, $1}", merged, form, k, v, keys)
+		} else {
+			merged = migrate.Compute("{for $2, $3 in $0 if $1[$2] == _|_ {($2): $3}, $1}", merged, form, k, v)
+		}
 	}
 	return merged
 }
 
-func isComprehension(f migrate.Formula) bool { return strings.HasPrefix(f.Form, "{for ") }
+// isComprehension also counts a struct with computed keys.
+func isComprehension(f migrate.Formula) bool {
+	return strings.HasPrefix(f.Form, "{for ") || strings.HasPrefix(f.Form, "{(")
+}
 
 // inOrder sorts the fields of each struct that a comprehension makes, for a use that shows
 // their order. HCL's are always sorted, and CUE's are in the order in which they were made.

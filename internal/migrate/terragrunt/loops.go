@@ -34,12 +34,13 @@ func (e evaluator) loop(expr *hclsyntax.ForExpr) cty.Value {
 	s := e.site(expr)
 	collection := s.open(e.eval(expr.CollExpr))
 	if sym := symbolOf(collection); sym != nil {
-		return e.comprehension(expr, sym.form)
+		return e.comprehension(expr, sym.form, isSet(sym))
 	}
 	if collection.IsNull() || !collection.CanIterateElements() {
 		return s.fail("this loop is not over a collection")
 	}
 	var elements []cty.Value
+	var late []any
 	groups := map[string][]cty.Value{}
 	for key, element := range collection.Elements() {
 		inner := e.with(expr.KeyVar, key).with(expr.ValVar, element)
@@ -56,7 +57,12 @@ func (e evaluator) loop(expr *hclsyntax.ForExpr) cty.Value {
 			elements = append(elements, inner.eval(expr.ValExpr))
 			continue
 		}
-		name, todo := s.settleAs("this loop's key", inner.eval(expr.KeyExpr), cty.String)
+		name := inner.eval(expr.KeyExpr)
+		if isLateKey(name) && !expr.Group {
+			late = append(late, migrate.Join(formOf(name)), formOf(inner.eval(expr.ValExpr)))
+			continue
+		}
+		name, todo := s.settleAs("this loop's key", name, cty.String)
 		if todo != nil {
 			return valueOf(todo)
 		}
@@ -65,7 +71,7 @@ func (e evaluator) loop(expr *hclsyntax.ForExpr) cty.Value {
 	if expr.KeyExpr == nil {
 		return cty.TupleVal(elements)
 	}
-	return s.grouped(groups, expr.Group)
+	return withLateKeys(s.grouped(groups, expr.Group), late)
 }
 
 func (s site) grouped(groups map[string][]cty.Value, asLists bool) cty.Value {
@@ -81,7 +87,7 @@ func (s site) grouped(groups map[string][]cty.Value, asLists bool) cty.Value {
 }
 
 // comprehension translates a loop into one of CUE.
-func (e evaluator) comprehension(expr *hclsyntax.ForExpr, collection any) cty.Value {
+func (e evaluator) comprehension(expr *hclsyntax.ForExpr, collection any, overSet bool) cty.Value {
 	if expr.Group {
 		return valueOf(e.tree.draft.Obstacle(e.site(expr).at, "this loop", collection))
 	}
@@ -95,12 +101,16 @@ func (e evaluator) comprehension(expr *hclsyntax.ForExpr, collection any) cty.Va
 	}
 	clauses := "for "
 	var name migrate.Bound
-	if expr.KeyVar != "" {
+	if expr.KeyVar != "" && !overSet {
 		e, name = e.bind(expr.KeyVar)
 		clauses += arg(name) + ", "
 	}
 	e, name = e.bind(expr.ValVar)
 	clauses += arg(name) + " in $0"
+	// The key of a set's element is the element.
+	if expr.KeyVar != "" && overSet {
+		e = e.with(expr.KeyVar, valueOf(name))
+	}
 	if expr.CondExpr != nil {
 		clauses += " if " + arg(formAs(e.eval(expr.CondExpr), cty.Bool))
 	}

@@ -1,6 +1,10 @@
 package terragrunt
 
 import (
+	"encoding/json"
+	"slices"
+	"strings"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
@@ -31,13 +35,30 @@ func formAs(v cty.Value, kind cty.Type) any {
 			return formOf(converted)
 		}
 	case kind == cty.String:
-		return migrate.Join(formOf(v))
+		return migrate.Join(asDecimal(formOf(v)))
 	case kind == cty.Bool:
 		return migrate.Compute(`strconv.ParseBool($0)`, formOf(v))
 	default:
 		return migrate.Compute("json.Unmarshal($0)", formOf(v))
 	}
 	return formOf(v)
+}
+
+// asDecimal is for a form that goes into a text. CUE keeps the decimal places of its operands,
+// so that 4 * 1.5 would read "6.0", where HCL has "6". A sum is left as it is unless it shows a
+// fraction, since most add to a port or a count.
+func asDecimal(form any) any {
+	isForm := func(forms ...string) func(migrate.Formula) bool {
+		return func(f migrate.Formula) bool { return slices.Contains(forms, f.Form) }
+	}
+	if formula, _ := form.(migrate.Formula); !isForm("$0 + $1", "$0 - $1", "$0 * $1", "-$0")(formula) {
+		return form
+	}
+	isFraction := func(n json.Number) bool { return strings.Contains(string(n), ".") }
+	if slices.ContainsFunc(migrate.Find[migrate.Formula](form), isForm("$0 * $1")) || slices.ContainsFunc(migrate.Find[json.Number](form), isFraction) {
+		return migrate.Compute(`strconv.FormatFloat($0, "f", -1, 64)`, form)
+	}
+	return form
 }
 
 func (e evaluator) unary(expr *hclsyntax.UnaryOpExpr) cty.Value {
@@ -97,7 +118,7 @@ func asStringBeside(v, other cty.Value) cty.Value {
 	case isConstant(v):
 		return text
 	}
-	return symbolic(migrate.Join(formOf(v)), text)
+	return symbolic(migrate.Join(asDecimal(formOf(v))), text)
 }
 
 func choose(condition, yes, no cty.Value) (cty.Value, error) {
