@@ -91,8 +91,18 @@ func (p Position) compare(q Position) int {
 
 // Errorf returns an error that leads with the position.
 func (p Position) Errorf(format string, args ...any) error {
-	return fmt.Errorf("%s: %w", p, fmt.Errorf(format, args...))
+	return &Error{p, fmt.Errorf(format, args...)}
 }
+
+// An Error is a failure at a position.
+type Error struct {
+	At    Position
+	Cause error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%s: %v", e.At, e.Cause) }
+
+func (e *Error) Unwrap() error { return e.Cause }
 
 // A Note tells of something at a position.
 type Note struct {

@@ -48,6 +48,8 @@ func (d *Draft) Getenv(at Position, name string, fallback *string) any {
 	hasDefault := fallback != nil && *fallback != ""
 	switch {
 	case slices.Contains(d.Tags, name):
+	case name == "PWD" && !slices.Contains(d.Secrets, name):
+		// This is the working directory, although DB_PWD is a password.
 	case empty && !slices.Contains(d.Secrets, name):
 		// A secret cannot be empty, and there is nothing to give away.
 		if NamesSecret(name) {
@@ -161,8 +163,11 @@ func (d *Draft) Obstacle(at Position, what string, value any) *Todo {
 		}
 	}
 	if secrets := Find[*Secret](value); len(secrets) > 0 {
-		return d.TodoFor(value, at, what, "%s depends on the secret %s, which an import does not read. Write it in CUE, "+
-			"or if that is an environment variable and no secret, import with --as-tag", what, secrets[0].name)
+		remedy := "Write it in CUE"
+		if variable, fromEnv := secrets[0].source["env"]; fromEnv {
+			remedy += fmt.Sprintf(", or if that is no secret, import with --as-tag %s", variable)
+		}
+		return d.TodoFor(value, at, what, "%s depends on the secret %s, which an import does not read. %s", what, secrets[0].name, remedy)
 	}
 	return d.TodoFor(value, at, what, "%s depends on an output in a way that has no translation. Write it in CUE, or compute it in the module", what)
 }

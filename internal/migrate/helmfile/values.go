@@ -54,15 +54,7 @@ func (r *release) valuesOf(from document, parsed any) map[string]any {
 		before, _, _ := strings.Cut(from.text, ref)
 		return r.marks.embedExactly(r.resolveRefs(from.position(1+strings.Count(before, "\n")), r.state.dir, text))
 	})
-	values, _ := r.marks.expand(at, embedded).(map[string]any)
-	migrate.Walk(values, func(part any) {
-		fields, _ := part.(map[string]any)
-		for key, field := range fields {
-			if text, _ := field.(string); text != "" && migrate.NamesPassword(key) {
-				r.draft.NoteEach(at, "these values were copied from clear text; move any that is a secret to `secrets`", key)
-			}
-		}
-	})
+	values, _ := r.draft.Guard(at, r.Name, r.marks.expand(at, embedded)).(map[string]any)
 	return values
 }
 

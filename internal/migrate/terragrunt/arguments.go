@@ -72,6 +72,8 @@ func (u *unit) readEnvVars(b *block) {
 	for _, name := range variables.names() {
 		s, value := variables.attributes[name].site, migrate.Join(formAs(variables.get(name), cty.String))
 		text, written := value.(string)
+		variable, setsVariable := strings.CutPrefix(name, variablePrefix)
+		declared := u.module().variables[variable]
 		switch {
 		case variables.get(name).IsNull():
 		case name == "TF_WORKSPACE":
@@ -80,8 +82,10 @@ func (u *unit) readEnvVars(b *block) {
 			s.draft.Note(s.at, "orchestrate keeps its own working directories and plugin cache, so %s was left out", name)
 		case migrate.NamesPassword(name) && written && text != "":
 			u.entries("env")[name] = s.draft.Withhold(s.at, name, text)
+		case setsVariable && declared != nil && declared.sensitive:
+			u.entries("env")[name] = formOf(s.guard(variable, true, valueOf(value)))
 		default:
-			if u.entries("env")[name] = value; migrate.NamesPassword(name) {
+			if u.entries("env")[name] = s.draft.Guard(s.at, name, value); migrate.NamesPassword(name) {
 				s.draft.Conceal(value)
 			}
 		}

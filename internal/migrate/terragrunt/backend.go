@@ -133,7 +133,7 @@ func (s site) backendSetting(kind, name string, value any) any {
 	case locates(name):
 		s.draft.Reveal(value)
 	}
-	return value
+	return s.draft.Guard(s.at, "backend "+name, value)
 }
 
 // locateLocalState points the settings at the unit's state file. Terragrunt counts a

@@ -1,11 +1,15 @@
 package terragrunt
 
 import (
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/orchestrate/orchestrate/internal/data"
 	"github.com/orchestrate/orchestrate/internal/localfs"
 	"github.com/orchestrate/orchestrate/internal/migrate"
 )
@@ -26,6 +30,8 @@ func (c *config) upstream(s site, path string) (*unit, *migrate.Todo) {
 	case u != nil:
 		return nil, s.draft.Todo(s.at, name, "the dependency %s is excluded, so it is not a node. "+
 			"Write its outputs here as a struct, or import again without excluding it", name)
+	case c.tree.unread[dir]:
+		return nil, s.draft.Todo(s.at, name, "the dependency %s could not be read, so it is not a node. Mend it and import again", name)
 	case migrate.IsFile(filepath.Join(dir, configName)):
 		return nil, s.draft.Todo(s.at, name, "the dependency %s is outside the imported directory. "+
 			"Import a directory that holds both, or write its outputs here as a struct", name)
@@ -108,10 +114,27 @@ func withoutMocks(b *block) cty.Value {
 				return valueOf(nil)
 			}
 			return b.todo(b.name+" "+name, "the dependency %s is disabled or skips its outputs, so Terragrunt applies its mock for %s. "+
-				"Write the value that is meant here, or import with the settings that enable it", b.name, name)
+				"%s", b.name, name, remedyForMock(b))
 		}
 	}
 	return lazyObject(fields)
+}
+
+// remedyForMock names the settings that have switched a dependency off, if any have.
+func remedyForMock(b *block) string {
+	var causes []string
+	for _, tag := range migrate.Find[*migrate.Tag]([]any{formOf(b.get("enabled")), formOf(b.get("skip_outputs"))}) {
+		cause := fmt.Sprintf("%s is %q", tag.Origin, fmt.Sprint(tag.Value))
+		if _, set := os.LookupEnv(tag.Name); !set && tag.Origin == "$"+tag.Name {
+			cause = fmt.Sprintf("%s is not set and defaults to %q", tag.Origin, fmt.Sprint(tag.Value))
+		}
+		causes = append(causes, cause)
+	}
+	if len(causes) == 0 {
+		return "Write the value that is meant here"
+	}
+	return "That is because " + strings.Join(data.Union(causes), " and ") +
+		". If you deploy with another value, set that and import again. Otherwise write the value that is meant here"
 }
 
 // mergesMocks reports whether an apply takes from the mocks what the state lacks.

@@ -1,6 +1,8 @@
 package terragrunt
 
 import (
+	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,19 +19,65 @@ func (s site) guard(name string, sensitive bool, value cty.Value) cty.Value {
 	if sensitive || migrate.NamesPassword(name) {
 		s.draft.Conceal(form)
 	}
-	if !isConstant(value) || len(texts) == 0 {
-		return value
-	}
-	if sensitive || slices.ContainsFunc(texts, migrate.HoldsCredential) && migrate.NamesSecret(name) {
+	_, isNumber := form.(json.Number)
+	holdsCredential := slices.ContainsFunc(texts, migrate.HoldsCredential) && migrate.NamesSecret(name)
+	if isConstant(value) && (len(texts) > 0 && (sensitive || holdsCredential) || isNumber && sensitive) {
 		return valueOf(s.draft.Withhold(s.at, variablePrefix+name, form))
 	}
-	if migrate.NamesPassword(name) {
-		s.draft.Note(s.at, "%s is written out here and not declared sensitive, so it was copied. If it is a secret, move it to `secrets`", name)
+	guarded := form
+	if sensitive && !isConstant(value) {
+		guarded = s.withholdParts(name, form)
 	}
-	return value
+	switch guarded = s.draft.Guard(s.at, name, guarded); {
+	case migrate.Identity(guarded) == migrate.Identity(form):
+		if isConstant(value) && len(texts) > 0 && migrate.NamesPassword(name) {
+			s.draft.Note(s.at, "%s is written out here and not declared sensitive, so it was copied. If it is a secret, move it to `secrets`", name)
+		}
+		return value
+	case symbolOf(value) != nil:
+		return symbolic(guarded, cty.UnknownVal(sampleOf(value).Type()))
+	}
+	return valueOf(guarded)
+}
+
+// withholdParts is for a sensitive value of which only some is written out. Text around a
+// secret or an output is taken for its frame, as in "Bearer ${token}".
+func (s site) withholdParts(name string, form any) any {
+	each := func(parts []any, keepStrings bool) []any {
+		return mapped(parts, func(part any) any {
+			if text, ok := part.(string); ok && (keepStrings || !hasWord.MatchString(text)) {
+				if hasWord.MatchString(text) {
+					s.draft.NoteEach(s.at, "these sensitive inputs are computed, and the text in their expressions was copied; "+
+						"move any that is a secret to `secrets`", name)
+				}
+				return part
+			}
+			return s.withholdParts(name, part)
+		})
+	}
+	switch form := form.(type) {
+	case string:
+		if form != "" {
+			return s.draft.Withhold(s.at, migrate.VariableName(name), form)
+		}
+	case map[string]any:
+		fields := map[string]any{}
+		for _, key := range slices.Sorted(maps.Keys(form)) {
+			fields[key] = s.withholdParts(name+"."+key, form[key])
+		}
+		return fields
+	case []any:
+		return each(form, false)
+	case migrate.Text:
+		return migrate.Join(each(form, len(migrate.Find[*migrate.Secret](form))+len(migrate.Find[migrate.Output](form)) > 0)...)
+	case migrate.Formula:
+		return migrate.Compute(form.Form, each(form.Args, true)...)
+	}
+	return form
 }
 
 var (
+	hasWord = regexp.MustCompile(`[\pL\d]`)
 	// openSetting matches the start of a line whose value has yet to come.
 	openSetting = regexp.MustCompile(`(\w+)\s*=[^\n=]*$`)
 	// writtenSetting matches a setting that is a constant string.
@@ -47,7 +95,7 @@ func locates(setting string) bool {
 //	password = "${get_env("B")}"
 //
 // A is a tag and B is a secret, whatever their names suggest.
-func (s site) guardText(text any) any {
+func (s site) guardText(name string, text any) any {
 	parts, _ := text.(migrate.Text)
 	before := ""
 	for _, part := range parts {
@@ -59,7 +107,7 @@ func (s site) guardText(text any) any {
 			s.draft.Reveal(part)
 		}
 	}
-	return migrate.MapStrings(text, s.withholdCredentials)
+	return s.draft.Guard(s.at, name, migrate.MapStrings(text, s.withholdCredentials))
 }
 
 func (s site) withholdCredentials(text string) any {

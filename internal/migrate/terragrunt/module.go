@@ -140,7 +140,7 @@ func (u *unit) copyFile(m *module, name string) {
 	if isConfigFile(name) || name == lockName {
 		content, _ = migrate.ReadText(full)
 	}
-	m.add(name, s.guardText(s.draft.FileText(s.at, full, string(content))), string(content))
+	m.add(name, s.guardText(name, s.draft.FileText(s.at, full, string(content))), string(content))
 	if name != lockName {
 		s.draft.Note(s.at, "this file was copied into `generate`, so later edits to it have no effect")
 	}
@@ -174,7 +174,7 @@ func (u *unit) generate(m *module, b *block, contents cty.Value) {
 			header := cmp.Or(u.text(b, "comment_prefix"), "# ") + signature + "\n"
 			contents = b.concatenate([]cty.Value{cty.StringVal(header), contents})
 		}
-		form := b.guardText(formAs(contents, cty.String))
+		form := b.guardText(name, formAs(contents, cty.String))
 		m.add(name, form, preview(contents))
 		m.added[name] = addition{form, m.sourceHas(name) || m.source == nil && rule == "overwrite"}
 	}

@@ -11,6 +11,7 @@ package terragrunt
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -40,6 +41,8 @@ type tree struct {
 	units     map[string]*unit
 	files     map[string]*file
 	included  map[string]bool
+	// unread has the directories of the units that could not be loaded.
+	unread map[string]bool
 	// read has the files that functions have read. secretTexts has the text of those that are
 	// secret, by the identity of their forms, and encrypted the file behind each secret of sops.
 	read        map[string]bool
@@ -74,7 +77,7 @@ func Import(ctx context.Context, options Options) (*migrate.Draft, error) {
 		t := &tree{
 			ctx: ctx, draft: d, root: root, top: root, units: map[string]*unit{}, files: map[string]*file{},
 			included: map[string]bool{}, read: map[string]bool{}, secretTexts: map[string]string{}, encrypted: map[*migrate.Secret]string{},
-			commands: map[migrate.Position]bool{}, sources: modules, library: library(), contextuals: contextuals(),
+			unread: map[string]bool{}, commands: map[migrate.Position]bool{}, sources: modules, library: library(), contextuals: contextuals(),
 		}
 		return cmp.Or(t.translate(), ctx.Err())
 	})
@@ -159,16 +162,36 @@ func (t *tree) discover() ([]*unit, error) {
 		configs[name], errs[name] = t.load(name, filepath.Dir(name), []string{name})
 	}
 	var units []*unit
+	var unread []string
 	for _, name := range names {
 		if errs[name] != nil && !t.included[name] {
-			return nil, errs[name]
+			unread = append(unread, name)
 		}
 		if errs[name] == nil && (!t.included[name] || hasConfigFiles(filepath.Dir(name))) {
 			u := &unit{config: configs[name], fields: map[string]any{"kind": "terraform"}}
 			t.units[u.dir], units = u, append(units, u)
 		}
 	}
+	// What breaks half of the units is likely one mistake, and what is left is no environment.
+	if len(unread) > 0 && len(unread) >= len(units) {
+		return nil, errs[unread[0]]
+	}
+	for _, name := range unread {
+		t.leaveUnread(name, errs[name])
+	}
 	return units, nil
+}
+
+// leaveUnread lists a unit that cannot be loaded, so that the others are still imported.
+func (t *tree) leaveUnread(name string, err error) {
+	at, cause := migrate.Position{File: name}, err.Error()
+	if placed, ok := errors.AsType[*migrate.Error](err); ok {
+		at, cause = placed.At, placed.Cause.Error()
+	}
+	dir := filepath.Dir(name)
+	t.unread[dir] = true
+	t.draft.Require(t.draft.Todo(at, "unit "+filepath.Base(dir), "the unit %s is not a node, since it cannot be read: %s",
+		migrate.Relative(t.root, dir), cause))
 }
 
 // reach widens top so that it holds a directory.
