@@ -136,5 +136,10 @@ func (s site) deepMerge(base, over cty.Value) cty.Value {
 	case isSequence(base) || isSequence(over):
 		return valueOf(migrate.Compute("list.Concat($0)", []any{formOf(base), formOf(over)}))
 	}
+	// A unit often repeats an ID that its include gives. A list would be doubled, so CUE refuses one.
+	if selection, ok := formOf(over).(migrate.Select); ok && migrate.Identity(selection) == migrate.Identity(formOf(base)) {
+		s.draft.Note(s.at, "a deep merge has the same output on both sides, which was taken to be no list and no object. A plan fails if it is one")
+		return valueOf(migrate.Compute("$0 & (string | number | bool)", selection))
+	}
 	return valueOf(s.draft.Obstacle(s.at, "this deep merge", []any{formOf(base), formOf(over)}))
 }

@@ -22,6 +22,8 @@ type file struct {
 	name      string
 	body      *hclsyntax.Body
 	functions map[string]function.Function
+	// private is set for a file other than a unit's that seems to hold secrets.
+	private bool
 }
 
 // A config is a file with those that it includes, as they are evaluated for one unit.
@@ -74,7 +76,8 @@ func (t *tree) parse(name string) (*file, error) {
 	if problems.HasErrors() {
 		return nil, syntaxError(name, problems)
 	}
-	t.files[name] = &file{name, parsed.Body.(*hclsyntax.Body), fileFunctions(filepath.Dir(name))}
+	private := filepath.Base(name) != configName && t.draft.IsPrivate(name)
+	t.files[name] = &file{name, parsed.Body.(*hclsyntax.Body), fileFunctions(filepath.Dir(name)), private}
 	return t.files[name], nil
 }
 
@@ -103,6 +106,9 @@ func (c *config) newScope(f *file, included bool) *scope {
 	s.locals = &block{attributes: map[string]*attribute{}}
 	for _, b := range s.settings.blocksOf("locals") {
 		s.locals = s.locals.overlaid(b)
+	}
+	if f.private {
+		s.withholdPasswords()
 	}
 	return s
 }

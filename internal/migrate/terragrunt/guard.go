@@ -133,3 +133,35 @@ func (s site) sensitive(value cty.Value) cty.Value {
 	}
 	return value
 }
+
+// withholdPasswords is for a private file. Its other locals and inputs stay constants, since
+// such a file often has settings too, which paths and names need.
+func (s *scope) withholdPasswords() {
+	s.tree.draft.Note(migrate.Position{File: s.file.name}, "this seems to hold secrets. A value in it that has neither the name nor the form "+
+		"of one was copied unless its variable is sensitive, so look for that before you commit")
+	attributes := maps.Clone(s.locals.attributes)
+	if inputs := s.settings.top.attributes["inputs"]; inputs != nil {
+		attributes["inputs"] = inputs
+	}
+	for name, a := range attributes {
+		evaluate := a.evaluate
+		a.evaluate = func() cty.Value { return a.withholdPassword(name, evaluate()) }
+	}
+}
+
+func (s site) withholdPassword(name string, value cty.Value) cty.Value {
+	switch {
+	case isObject(value):
+		fields := value.AsValueMap()
+		for _, key := range slices.Sorted(maps.Keys(fields)) {
+			fields[key] = s.withholdPassword(key, fields[key])
+		}
+		return cty.ObjectVal(fields)
+	case isSequence(value) && !value.Type().IsSetType():
+		return cty.TupleVal(mapped(value.AsValueSlice(), func(v cty.Value) cty.Value { return s.withholdPassword(name, v) }))
+	case value.Type() != cty.String || value.IsNull() || value.AsString() == "":
+	case migrate.NamesPassword(name) || migrate.LooksSecret(value.AsString()):
+		return valueOf(s.draft.Withhold(s.at, migrate.VariableName(name), value.AsString()))
+	}
+	return value
+}

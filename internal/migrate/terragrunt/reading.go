@@ -128,10 +128,6 @@ func (e evaluator) readConfig(s site, names []string, rest []cty.Value) cty.Valu
 	if err != nil {
 		return s.fail("%v", err)
 	}
-	if s.draft.IsPrivate(name) {
-		s.draft.Note(migrate.Position{File: name}, "this seems to hold secrets. What goes from it to a variable that is not sensitive was copied, "+
-			"so look for that before you commit")
-	}
 	return other.merged().value(other.own)
 }
 
