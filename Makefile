@@ -13,7 +13,7 @@ LDFLAGS := -X github.com/orchestrate/orchestrate/internal/cli.version=$(VERSIO
 TOOLS   := go run ./test/tools/cmd/tools
 # The scripts of these packages start the program thousands of times, and take far longer with
 # the race detector. `test` runs them without it, and `test-long` with it.
-HEAVY   := $(addprefix ./test/,kops kudo migrate oracle platform references terraform)
+HEAVY   := $(addprefix ./test/,chaos kops kudo migrate oracle platform references terraform)
 PACKAGES = $(filter-out $(HEAVY),$(patsubst $(shell go list -m)/%,./%,$(shell go list ./...)))
 MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
 # The tracked or new files that match a pattern. Test data may be malformed on purpose.

@@ -2,6 +2,7 @@ package graph
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -39,13 +40,22 @@ func Load(path string, opts Options) (env *Env, err error) {
 	l.readSettings()
 	usable := len(l.cue.Errors()) == 0
 	if l.env.cue = l.cue.Environment(); l.env.cue == nil {
-		return nil, join(l.cue.Errors())
+		return nil, unusable(files, l.cue.Errors())
 	}
-	err = join(l.connect())
-	if !usable {
-		return nil, err
+	if errs = l.connect(); !usable {
+		return nil, unusable(files, errs)
 	}
-	return l.env, err
+	return l.env, join(errs)
+}
+
+// unusable joins the errors that leave no Env with the warnings that it would have had, since a
+// file that was not read may be their cause.
+func unusable(files *source.Files, errs []*diag.Error) error {
+	err := join(errs)
+	for _, warning := range files.Warnings() {
+		err = errors.Join(err, errors.New(warning))
+	}
+	return err
 }
 
 // LoadState reads only an environment's Name, Dir, State and KeptRuns, so that its state
@@ -58,7 +68,7 @@ func LoadState(path string, opts Options) (env *Env, err error) {
 	}
 	l := &loader{cue: eval.NewLoader(files), env: newEnv(files, opts)}
 	if l.readIdentity(); len(l.cue.Errors()) > 0 {
-		return nil, join(l.cue.Errors())
+		return nil, unusable(files, l.cue.Errors())
 	}
 	return l.env, nil
 }

@@ -47,3 +47,17 @@ package schemas
 	// element. With "status", the object's health is not waited for.
 	fields!: [...string]
 }
+
+// #Toleration lets a pod run on a machine that has a taint.
+#Toleration: {
+	// The taint's key. Without one, "Exists" matches every taint.
+	key?: string
+	// Whether the taint must have `value`, which is the default, or only exist.
+	operator?: "Equal" | "Exists"
+	// The taint's value.
+	value?: string
+	// The taint's effect. Without one, every effect matches.
+	effect?: "NoSchedule" | "PreferNoSchedule" | "NoExecute"
+	// How long the pod may stay after a "NoExecute" taint appears.
+	tolerationSeconds?: int
+}

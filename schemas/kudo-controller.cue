@@ -23,18 +23,7 @@ package schemas
 	// "kubernetes.io/arch" defaults to the image's architecture.
 	nodeSelector?: [string]: string
 	// Taints that the controller tolerates, written as in a pod.
-	tolerations?: [...{
-		// The taint's key. Without one, "Exists" matches every taint.
-		key?: string
-		// Whether the taint must have `value`, which is the default, or only exist.
-		operator?: "Equal" | "Exists"
-		// The taint's value.
-		value?: string
-		// The taint's effect. Without one, every effect matches.
-		effect?: "NoSchedule" | "PreferNoSchedule" | "NoExecute"
-		// How long the pod may stay after a "NoExecute" taint appears.
-		tolerationSeconds?: int
-	}]
+	tolerations?: [...#Toleration]
 	// The names of Secrets in `namespace` with which the image is pulled.
 	imagePullSecrets?: [...string]
 

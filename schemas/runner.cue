@@ -8,7 +8,7 @@ package schemas
 	// Their namespace, which must exist.
 	namespace!: string
 	// An image that has this release of `orchestrate`, and the node's programs, on its PATH.
-	image!: string & !=""
+	image!: string & =~"^\\S+$"
 	// The pods' service account, which gives them their identity. The default is "default".
 	serviceAccount?: string & !=""
 	// The container's requests and limits.
@@ -21,7 +21,7 @@ package schemas
 	// Labels that a machine must have to run the pods.
 	nodeSelector?: [string]: string
 	// The taints that the pods put up with, as in a pod's spec.
-	tolerations?: [...{...}]
+	tolerations?: [...#Toleration]
 	// The ID of the user and the group that the pods run as. The default is 65532.
 	user?: int & >=0
 	// How long a pod may take to start while no other of the command's is running.

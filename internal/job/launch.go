@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/orchestrate/orchestrate/internal/await"
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -31,6 +32,8 @@ type site struct {
 	idle    time.Time
 	// refusal is why no pod can start, once that is known.
 	refusal error
+	// unremoved says why a Job could not be removed.
+	unremoved error
 	// names are those of the Jobs that this command has made.
 	names map[string]bool
 }
@@ -56,7 +59,7 @@ func (r *Runner) launch(ctx context.Context, at *site, node *nodes.Request) (_ *
 		return nil, err
 	}
 	if r.lock != "" {
-		at.swept.Do(func() { r.sweep(ctx, at) })
+		at.swept.Do(func() { r.sweep(ctx, at, node) })
 	}
 	job := at.manifest(purpose{environment: r.Env.Name, node: node.Node, id: node.ID, labels: r.labels(), version: r.version})
 	at.change(func() { at.names[job.Name] = true })
@@ -70,7 +73,7 @@ func (r *Runner) launch(ctx context.Context, at *site, node *nodes.Request) (_ *
 			at.change(func() { at.refusal = err })
 		}
 	}()
-	if err := create(ctx, at, node, job); err != nil {
+	if err := createWithinQuota(ctx, at, node, job); err != nil {
 		return nil, err
 	}
 	if err := r.awaitPod(ctx, s, node); err != nil {
@@ -105,6 +108,28 @@ func unready(at nodes.Path, format string, args ...any) error {
 	return &nodes.Refusal{Field: at, Message: fmt.Sprintf(format, args...), Provisional: true}
 }
 
+// errNoRoom is for a quota on the number of Jobs.
+var errNoRoom = errors.New("its Job cannot be made yet")
+
+// createWithinQuota waits for room, as a pod would.
+func createWithinQuota(ctx context.Context, at *site, node *nodes.Request, job *batchv1.Job) error {
+	began := time.Now()
+	for first := true; ; first = false {
+		err := create(ctx, at, node, job)
+		switch {
+		case !errors.Is(err, errNoRoom):
+			return err
+		case at.overdue(began):
+			return nodes.Refuse(field(), "after %s (runner.startTimeout), %v", at.StartTimeout, err)
+		case first && node.Progress != nil:
+			node.Progress("waiting for room in the namespace's quota of Jobs")
+		}
+		if !await.Sleep(ctx, time.Second) {
+			return err
+		}
+	}
+}
+
 func create(ctx context.Context, at *site, node *nodes.Request, job *batchv1.Job) error {
 	_, err := at.cluster.Typed.BatchV1().Jobs(job.Namespace).Create(ctx, job, metav1.CreateOptions{})
 	if kube.IsTransient(err) && answers(err) {
@@ -118,6 +143,8 @@ func create(ctx context.Context, at *site, node *nodes.Request, job *batchv1.Job
 		return nil
 	case apierrors.IsNotFound(err):
 		return unready(field("namespace"), "the runner's cluster has no namespace %s; make it, as deploy/runner/rbac.yaml does", job.Namespace)
+	case apierrors.IsConflict(err), apierrors.IsForbidden(err) && mayGetRoom(err.Error()):
+		return fmt.Errorf("%w: %w", errNoRoom, err)
 	case apierrors.IsForbidden(err):
 		return unready(field(), "its Job cannot be made: %v; deploy/runner/rbac.yaml has what is needed", err)
 	case apierrors.IsInvalid(err):
@@ -158,9 +185,14 @@ func (r *Runner) awaitPod(ctx context.Context, s *session, node *nodes.Request) 
 	})
 }
 
-// refuseUnmade explains a pod that the cluster will not admit. A quota may yet make room.
+// mayGetRoom reports whether what turned an object down is a quota that is full, or not counted yet.
+func mayGetRoom(why string) bool {
+	return strings.Contains(why, "exceeded quota") || strings.Contains(why, "status unknown for quota")
+}
+
+// refuseUnmade explains a pod that the cluster will not admit.
 func refuseUnmade(reasons []kube.Reason) error {
-	if why := because(reasons); strings.Contains(why, "forbidden") && !strings.Contains(why, "exceeded quota") {
+	if why := because(reasons); strings.Contains(why, "is invalid") || strings.Contains(why, "forbidden") && !mayGetRoom(why) {
 		return unready(field(), "its pod cannot be made%s", why)
 	}
 	return nil
@@ -171,20 +203,4 @@ func because(reasons []kube.Reason) (text string) {
 		text += ": " + reason.Text
 	}
 	return text
-}
-
-// sweep removes the Jobs that earlier holders of the lock left, and that state does not name.
-// None of those was ever told to write. What it cannot remove ends by itself.
-func (r *Runner) sweep(ctx context.Context, at *site) {
-	selector := fmt.Sprintf("%s=%s,%s,%[3]s!=%s", environmentLabel, r.environment, lockLabel, r.lock)
-	jobs, err := at.cluster.Typed.BatchV1().Jobs(at.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
-	if err != nil {
-		return
-	}
-	for _, job := range jobs.Items {
-		if !r.recorded[job.Name] {
-			at.change(func() { at.names[job.Name] = true })
-			_ = handle{at.cluster, job.Namespace, job.Name}.remove(ctx)
-		}
-	}
 }

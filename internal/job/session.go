@@ -209,5 +209,10 @@ func (s *session) close(ctx context.Context) {
 	if s.stream != nil {
 		_ = s.stream.Send(wire.Message{Type: wire.End})
 	}
-	_ = s.remove(ctx)
+	if err := s.remove(ctx); err != nil {
+		s.site.change(func() {
+			delete(s.site.names, s.name)
+			s.site.unremoved = fmt.Errorf("finished Jobs are left in the namespace %s, for up to a week: %w", s.namespace, err)
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -40,17 +41,19 @@ func (all *sites) get(node *nodes.Request, s spec) (*site, error) {
 	return all.bySpec[key], nil
 }
 
-func (all *sites) close(ctx context.Context, environment string) {
+func (all *sites) close(ctx context.Context, environment string) (unremoved error) {
 	if all.pool == nil {
-		return
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), timeToTidy)
 	defer cancel()
 	for _, at := range all.bySpec {
 		for len(at.names) > 0 && at.hasPods(ctx, environment) && await.Sleep(ctx, 100*time.Millisecond) {
 		}
+		unremoved = cmp.Or(unremoved, at.unremoved)
 	}
 	_ = all.pool.Close()
+	return unremoved
 }
 
 // hasPods is false if that cannot be told.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"filippo.io/age"
 
@@ -53,6 +54,9 @@ func (w *writing) conclude(ctx context.Context, result *wire.Result, ended *endi
 	var outcome wire.Outcome
 	if outcome.Result = result; ended != nil && ended.pod != nil {
 		outcome, err = w.outcomeIn(ctx, ended)
+		w.Masker.Add(outcome.Secrets...)
+		w.session.pass(wire.Message{Type: wire.Log, Blob: outcome.Log}, w.from.Host)
+		w.session.log.Release()
 	}
 	if w.session.spared = true; err != nil {
 		return nil, fmt.Errorf("%s\nits %s may still be going on, and the next `up` or `down` attaches to it", err.Error(), w.job.Op)
@@ -61,6 +65,9 @@ func (w *writing) conclude(ctx context.Context, result *wire.Result, ended *endi
 		outcome.Memo = result.Memo
 		w.Kinds.Remind(w.call.Kind, result.Recollection)
 		err = result.Kept.Write(w.WorkDir(w.call.ID))
+		if w.job.Op == string(wire.Delete) && len(result.Error) == 0 {
+			_ = os.RemoveAll(w.WorkDir(w.call.ID)) // Nothing that it describes exists now.
+		}
 	}
 	if outcome.Memo != nil && err == nil {
 		err = w.from.Save(outcome.Memo)
@@ -123,8 +130,8 @@ func (r *Runner) checkEarlierJob(call runner.Call) (warnings []string, err error
 }
 
 // Attach follows the Job that a call's record names to its end, and records that through host.
-// The report says how it ended, and applied is set if it was an apply that succeeded.
-func (r *Runner) Attach(ctx context.Context, call runner.Call, host runner.Host) (report string, applied bool, err error) {
+// The report says how it ended.
+func (r *Runner) Attach(ctx context.Context, call runner.Call, host runner.Host) (report string, succeeded bool, err error) {
 	w := &writing{Runner: r, job: *call.Prior.Job, call: call, from: r.supply(call, host)}
 	if w.job.Version > wire.Version {
 		return "", false, fmt.Errorf("a newer release started it (format version %d); upgrade orchestrate", w.job.Version)
@@ -144,7 +151,7 @@ func (r *Runner) Attach(ctx context.Context, call runner.Call, host runner.Host)
 	case len(result.Error) > 0:
 		return fmt.Sprintf("its %s failed: %v", w.job.Op, result.Err()), false, nil
 	}
-	return "its " + w.job.Op + " succeeded", w.job.Op == string(wire.Apply), nil
+	return "its " + w.job.Op + " succeeded", true, nil
 }
 
 // find returns a session for a recorded Job, by the runner that leads to its cluster.

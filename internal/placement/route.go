@@ -107,7 +107,7 @@ func untraced(record *state.Record) error {
 
 // declared evaluates the node that a record stands for, with fresh credentials
 // from its upstream, so that what the file derives from them is fresh too. It
-// returns nothing for a record that has neither credentials nor a runner, or no node.
+// returns nothing for a record that has no node, or can have neither credentials nor a runner.
 func (c *Credentials) declared(ctx context.Context, record *state.Record, waiting []string) (nodes.Values, error) {
 	node := c.Records.Declared(record.ID)
 	if node == nil {
@@ -115,10 +115,12 @@ func (c *Credentials) declared(ctx context.Context, record *state.Record, waitin
 	}
 	_, lives := record.Inputs.Get(plan.ClusterField)
 	_, ran := record.Inputs.Get(plan.RunnerField)
-	if node.Kind != record.Kind || !lives && !ran && len(record.Inputs.Secret) == 0 {
+	// With shared state, the file may have given the node a runner since.
+	plain := !lives && !ran && len(record.Inputs.Secret) == 0
+	if node.Kind != record.Kind || plain && c.Values.Env.State.URL == "" {
 		return nodes.Values{}, nil
 	}
-	if len(record.Inputs.Secret) > 0 {
+	if len(record.Inputs.Secret) > 0 || !lives {
 		_ = c.Values.Secrets.Need(ctx, node.Secrets...) // The record's origins report one that matters.
 	}
 	fresh := map[string]nodes.Values{}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/orchestrate/orchestrate/internal/job/wire"
 	"github.com/orchestrate/orchestrate/internal/plan"
 	"github.com/orchestrate/orchestrate/internal/runner"
 	"github.com/orchestrate/orchestrate/internal/schedule"
@@ -40,7 +41,9 @@ func (p *parts) attach(ctx context.Context, concerned func() ([]*state.Record, e
 	now.Serial++ // A plan that was saved meanwhile knew nothing of this.
 	now.Records = maps.Clone(now.Records)
 	for id := range now.Records {
-		now.Records[id] = p.executor.State.Get(id)
+		if now.Records[id] = p.executor.State.Get(id); now.Records[id] == nil {
+			delete(now.Records, id)
+		}
 	}
 	return p.match(&now, p.session)
 }
@@ -72,15 +75,24 @@ func (p *parts) attachTo(ctx context.Context, found *state.Record) error {
 	host.Warn = func(text string) { p.User.Note(fmt.Sprintf("warning: %s: %s", record.Name, text)) }
 	host.Progress("waiting for " + name)
 	return p.credentials.Route(ctx, found).Try(func(call runner.Call) error {
-		report, applied, err := p.jobs.Attach(ctx, call, host)
+		report, succeeded, err := p.jobs.Attach(ctx, call, host)
 		if err != nil {
 			return fmt.Errorf("attaching to %s: %w", name, err)
 		}
-		if p.User.Note(fmt.Sprintf("%s: %s has ended: %s.", record.Name, name, report)); applied {
-			record.Phase = state.Applied
+		if p.User.Note(fmt.Sprintf("%s: %s has ended: %s.", record.Name, name, report)); !succeeded {
+			return p.executor.State.Put(ctx, record)
 		}
+		if found.Job.Op == string(wire.Delete) {
+			return p.executor.State.Remove(ctx, record.ID)
+		}
+		record.Phase = state.Applied
 		return p.executor.State.Put(ctx, record)
 	})
+}
+
+func (p *parts) warnOfForgettingJob(job *state.Job) {
+	p.User.Note(fmt.Sprintf("Job %s/%s at %s may still be at its %s. The next `up` or `down` that uses that namespace interrupts it, "+
+		"and any other may write beside it. To let it finish, run `up` first.", job.Namespace, job.Name, job.Server, job.Op))
 }
 
 // ForgetJob gives up on the Job that a node's record names, so that no run waits for it.
@@ -94,7 +106,7 @@ func ForgetJob(ctx context.Context, config Config, node string, deposed bool, co
 			return errors.New(node + ": state names no Job that may be at work on it")
 		}
 		record, job := *found, *found.Job
-		p.User.Note(fmt.Sprintf("If Job %s/%s at %s is still at work, the next run may write beside it.", job.Namespace, job.Name, job.Server))
+		p.warnOfForgettingJob(found.Job)
 		if err := confirm(); err != nil {
 			return err
 		}

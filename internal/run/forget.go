@@ -67,6 +67,11 @@ func (p *parts) warnOfForgetting(ctx context.Context, record *state.Record, depe
 	if record.Phase != state.Healthy {
 		p.User.Note(fmt.Sprintf("The last operation on %s did not finish (%s), so it may be partly there.", record.Name, record.Phase))
 	}
+	if hasLiveJob(record) {
+		p.warnOfForgettingJob(record.Job)
+		record = new(*record)
+		record.Job = nil
+	}
 	// This command is the way out when nothing else works, so even a refusal only warns.
 	if kept := p.listKept(ctx, record); kept.Err != nil {
 		p.User.Note(fmt.Sprintf("warning: %s: %v", record.Name, kept.Err))

@@ -46,6 +46,9 @@ func (t *turn) runHooks(ctx context.Context) (ran bool, err error) {
 		if hook.ended || hook.answer.Held != "" {
 			continue
 		}
+		if err := t.dropPlan(); err != nil {
+			return ran, err
+		}
 		t.progress.set(t.node.Name, result{id: record.ID, outputs: &record.Provided})
 		t.events.Progress("waiting for " + hook.node.Name)
 		hook.precedes = true

@@ -33,10 +33,8 @@ func (t *turn) resolve(ctx context.Context) (err error) {
 	if err := t.records.RefuseRename(t.node, inputs); err != nil {
 		return err
 	}
-	if t.reviewed == nil && t.approval.Exact() && !t.wrote {
-		if t.reviewed, err = t.answer.replay(); err != nil {
-			return err
-		}
+	if err := t.dropPlan(); err != nil {
+		return err
 	}
 	q := &inquiry{inputs: inputs, id: t.records.NewID(t.node), reviewed: t.reviewed}
 	if record := t.records.Of(t.node.Name); record != nil {
@@ -49,6 +47,17 @@ func (t *turn) resolve(ctx context.Context) (err error) {
 	return t.planAgain(ctx, q)
 }
 
+// dropPlan lets go of a plan that is to be made again, and keeps what the next one has to repeat.
+// A plan may hold a runner's pod, whose room the next Job needs.
+func (t *turn) dropPlan() (err error) {
+	if t.reviewed == nil && t.approval.Exact() && !t.wrote && t.dropped != t.answer {
+		t.reviewed, err = t.answer.replay()
+	}
+	t.dropped = t.answer
+	t.answer.planned.Discard()
+	return err
+}
+
 // planAgain puts a new finding through the planner and the approval.
 func (t *turn) planAgain(ctx context.Context, q *inquiry) error {
 	q.parts, q.progress, q.node, q.precedes = t.parts, t.progress, t.node, t.precedes
@@ -58,7 +67,6 @@ func (t *turn) planAgain(ctx context.Context, q *inquiry) error {
 	if err != nil {
 		return err
 	}
-	t.answer.planned.Discard()
 	t.answer = found
 	if err := t.preview.owners.Take(&found.Finding); err != nil {
 		return err

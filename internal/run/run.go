@@ -160,7 +160,11 @@ func (c Config) with(ctx context.Context, why purpose, work func(*parts) error) 
 	}
 	defer p.logs.Close()
 	p.connect(ctx, found)
-	defer p.jobs.Close(ctx)
+	defer func() {
+		if err := p.jobs.Close(ctx); err != nil {
+			p.User.Note("warning: " + err.Error())
+		}
+	}()
 	if err := p.match(found, recorder); err != nil {
 		return err
 	}

@@ -20,8 +20,10 @@ type turn struct {
 	// steps and answer are the preview's, until the node is planned again.
 	steps  plan.NodeSteps
 	answer *answer
-	result result
-	events event.Subject
+	// dropped is the last answer whose plan has been let go.
+	dropped *answer
+	result  result
+	events  event.Subject
 	// hooks are the turns of the nodes whose `before` names this one.
 	hooks []*turn
 
@@ -164,6 +166,9 @@ func (t *turn) replace(ctx context.Context) error {
 		}
 		t.setRemoval(removal.Record, removal)
 		return nil
+	}
+	if err := t.dropPlan(); err != nil {
+		return err
 	}
 	t.subject(*removal).Queued(nil)
 	if t.remove(ctx, *removal) != nil {

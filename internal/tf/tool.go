@@ -1,6 +1,7 @@
 package tf
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"os"
@@ -47,6 +48,10 @@ func findTool(m *Module) (tool, error) {
 		}
 	}
 	missing := tool{tofu: isTofu(names[0])}
+	if m.Request.Root != "" {
+		return missing, nodes.Refuse(m.field("binary"),
+			"the runner's image has no %s; add it, or set binary to a program that the image has", cmp.Or(m.Binary, "terraform or tofu"))
+	}
 	if m.Binary != "" {
 		return missing, nodes.Refuse(m.field("binary"),
 			"the program %q was not found; install it, or correct binary", m.Binary)

@@ -32,7 +32,7 @@ func (n *node) run(ctx context.Context, field string) (outputs map[string]any, e
 	if s.root != n.req.Dir {
 		words = n.inCopy(words, s.root)
 	}
-	program, err := findProgram(field, words[0], s.cwd, s.env)
+	program, err := n.findProgram(field, words[0], s.cwd, s.env)
 	if err != nil {
 		return nil, err
 	}

@@ -90,14 +90,14 @@ func (n *node) findPrograms() error {
 	var problems []error
 	for _, field := range []string{upField, checkField} {
 		if words := n.line(field); len(words) > 0 && words[0] != "" && scriptIndex(words) != 0 {
-			_, err := findProgram(field, words[0], n.req.Dir, proc.Environ(n.Env))
+			_, err := n.findProgram(field, words[0], n.req.Dir, proc.Environ(n.Env))
 			problems = append(problems, err)
 		}
 	}
 	return errors.Join(problems...)
 }
 
-func findProgram(field, name, dir string, env []string) (string, error) {
+func (n *node) findProgram(field, name, dir string, env []string) (string, error) {
 	if program, found := proc.Find(name, dir, env); found {
 		return program, nil
 	}
@@ -106,6 +106,8 @@ func findProgram(field, name, dir string, env []string) (string, error) {
 		advice = `there is no shell, so give each word as a string of its own, or write ["sh", "-c", "…"]`
 	} else if localfs.Exists(localfs.Resolve(dir, name)) {
 		advice = "for the file of that name, write ./" + name
+	} else if n.req.Root != "" {
+		advice = "put it in the runner's image"
 	}
 	return "", nodes.Refuse(nodes.Path{field, "0"}, "there is no program %q; %s", name, advice)
 }

@@ -44,8 +44,10 @@ func (d *driver) Plan(ctx context.Context, req *nodes.Request) (*nodes.Plan, err
 	if err != nil {
 		return nil, err
 	}
+	// A module may have only outputs, which its state then has already.
+	exists := len(found.Resources) > 0 || !found.Changed && len(found.Outputs.Data) > 0
 	plan := &nodes.Plan{
-		Action: nodes.None, Adopt: found.Adopt || req.Prior == nil && len(found.Resources) > 0,
+		Action: nodes.None, Adopt: found.Adopt || req.Prior == nil && exists,
 		Changes: found.Changes, Outputs: found.Outputs, Claims: found.Claims,
 		Notes: found.Notes, Warnings: slices.Concat(declared.Warnings, found.Warnings),
 		Memo: n.encodeMemo(found.Record), Source: n.module.Source.Archive, Replay: found.Replay, Instant: true,

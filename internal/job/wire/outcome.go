@@ -25,6 +25,9 @@ const Version = 1
 type Outcome struct {
 	Version int             `json:"version"`
 	Memo    json.RawMessage `json:"memo,omitempty"`
+	// Secrets are what the driver has concealed, and Log is what it has logged with no command attached.
+	Secrets []string `json:"secrets,omitempty"`
+	Log     []byte   `json:"log,omitempty"`
 	// Result is nil until the write has ended.
 	Result *Result `json:"result,omitempty"`
 }

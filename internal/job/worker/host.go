@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -44,7 +43,7 @@ func (h *host) Of(string) runner.Log { return h }
 func (h *host) Release()             {}
 
 func (h *host) Write(text []byte) (int, error) {
-	h.link.say(wire.Message{Type: wire.Log, Blob: slices.Clone(text)})
+	h.link.write(text)
 	return len(text), nil
 }
 

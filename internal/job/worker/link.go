@@ -28,6 +28,7 @@ type link struct {
 	alone     time.Time
 	welcome   wire.Message
 	waiting   []wire.Message
+	log       backlog
 	result    *wire.Message
 	questions int
 	answers   map[int]chan wire.Message
@@ -82,7 +83,7 @@ func (l *link) greet(p *peer) {
 	l.sending.Lock()
 	defer l.sending.Unlock()
 	l.mu.Lock()
-	messages := append([]wire.Message{l.welcome}, l.waiting...)
+	messages := slices.Concat([]wire.Message{l.welcome}, l.waiting, l.log.messages())
 	if l.result != nil {
 		messages = append(messages, *l.result)
 	}
@@ -90,7 +91,7 @@ func (l *link) greet(p *peer) {
 	case <-p.lost:
 		messages = nil
 	default:
-		l.peer, l.waiting = p, nil
+		l.peer, l.waiting, l.log = p, nil, backlog{}
 	}
 	l.mu.Unlock()
 	for _, m := range messages {
@@ -156,36 +157,64 @@ func (l *link) take(number int) bool {
 	return true
 }
 
-// send calls note, and then sends a message if a command is attached. It returns that one.
-func (l *link) send(m wire.Message, note func(attached bool)) *peer {
+// send calls note, and then sends the log and some messages if a command is attached. It returns that one.
+func (l *link) send(note func(attached bool), messages ...wire.Message) *peer {
 	l.sending.Lock()
 	defer l.sending.Unlock()
 	l.mu.Lock()
 	p := l.peer
-	note(p != nil)
+	if note(p != nil); p == nil {
+		l.mu.Unlock()
+		return nil
+	}
+	messages, l.log = append(l.log.messages(), messages...), backlog{}
 	l.mu.Unlock()
-	if p != nil {
+	for _, m := range messages {
 		_ = p.Send(m) // listen notices a failure.
 	}
 	return p
 }
 
+// write adds to the log. That goes out in batches, since a message for each line is slow.
+func (l *link) write(text []byte) {
+	flush := func() { l.send(func(bool) {}) }
+	l.mu.Lock()
+	first := len(l.log.text) == 0
+	l.log.text = append(l.log.text, text...)
+	full := len(l.log.text) > logBatch
+	if l.peer == nil {
+		l.log.trim()
+	}
+	l.mu.Unlock()
+	if full {
+		flush()
+	} else if first {
+		time.AfterFunc(logDelay, flush)
+	}
+}
+
+// unsaid adds to an outcome what no command may have heard.
+func (l *link) unsaid(outcome wire.Outcome) wire.Outcome {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	outcome.Secrets, outcome.Log = l.welcome.Secrets, l.log.bytes()
+	return outcome
+}
+
 // say sends what can be missed.
 func (l *link) say(m wire.Message) {
-	l.send(m, func(attached bool) {
+	l.send(func(attached bool) {
 		if !attached {
 			l.waiting = append(l.waiting[max(0, len(l.waiting)+1-mostWaiting):], m)
 		}
-	})
+	}, m)
 }
 
 func (l *link) conceal(secrets ...string) {
-	l.send(wire.Message{Type: wire.Conceal, Secrets: secrets}, func(bool) {
-		l.welcome.Secrets = slices.Concat(l.welcome.Secrets, secrets)
-	})
+	l.send(func(bool) { l.welcome.Secrets = slices.Concat(l.welcome.Secrets, secrets) }, wire.Message{Type: wire.Conceal, Secrets: secrets})
 }
 
-func (l *link) finish(result wire.Message) { l.send(result, func(bool) { l.result = &result }) }
+func (l *link) finish(result wire.Message) { l.send(func(bool) { l.result = &result }, result) }
 
 // ask returns false if no command is attached, or if that is lost before it answers.
 func (l *link) ask(question wire.Message) (wire.Message, bool) {
@@ -197,7 +226,7 @@ func (l *link) ask(question wire.Message) (wire.Message, bool) {
 		l.welcome.Memo = question.Memo
 	}
 	l.mu.Unlock()
-	p := l.send(question, func(bool) {})
+	p := l.send(func(bool) {}, question)
 	if p == nil {
 		return wire.Message{}, false
 	}

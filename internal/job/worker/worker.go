@@ -172,7 +172,7 @@ func (w *worker) carryOut(ctx, pod context.Context, m wire.Message) {
 
 // leave puts an outcome in the log, and reports whether it could.
 func (w *worker) leave(outcome wire.Outcome) bool {
-	line, err := outcome.Seal(w.driving.recipient)
+	line, err := w.link.unsaid(outcome).Seal(w.driving.recipient)
 	if err != nil || len(line) > largestOutcome {
 		return false
 	}
