@@ -71,6 +71,7 @@ func registerLockTimeout(cmd *cobra.Command, into *time.Duration) {
 
 func registerParallel(cmd *cobra.Command, into *int) {
 	cmd.Flags().IntVar(into, "parallel", defaultParallel, "work on at most `N` nodes at once")
+	cmd.PreRun = func(*cobra.Command, []string) { tuneCollectorFor(*into) }
 }
 
 // completeNodes makes the shell complete the flags with the file's node names.

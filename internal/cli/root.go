@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"runtime/debug"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
@@ -23,14 +22,6 @@ const (
 	exitApproval    = 3
 	exitInterrupted = 130
 )
-
-// softMemoryLimit makes the collector work harder before the largest graphs
-// reach a gigabyte. It never fails an allocation.
-const softMemoryLimit = 800 << 20
-
-// gcPercent lets a small heap grow further between collections than Go's 100.
-// Most of what a run allocates is decoded objects that are dropped at once.
-const gcPercent = 400
 
 // An exitCode ends a command that has already said all there is to say.
 type exitCode int
@@ -54,12 +45,7 @@ type app struct {
 
 // Main runs the command line and exits.
 func Main() {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(softMemoryLimit)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	tuneCollector()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr, masker: redact.New()}
 	os.Exit(a.run(os.Args[1:]))
 }
