@@ -2,10 +2,10 @@
 //
 // A Tree holds files under their absolute names, and a copy repeats those below its
 // own top. So whatever relative path or symbolic link led from one file to another
-// still does. With the base /repo/prod, and modules → ../shared/modules in it:
+// still does. With the base /repo/prod, and modules → ../common/modules in it:
 //
 //	Add("/repo/prod/modules/vpc")
-//	Extract into /tmp/x    /tmp/x/repo/prod/modules (a link), /tmp/x/repo/shared/modules/vpc/main.tf
+//	Extract into /tmp/x    /tmp/x/repo/prod/modules (a link), /tmp/x/repo/common/modules/vpc/main.tf
 package filetree
 
 import (

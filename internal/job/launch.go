@@ -131,12 +131,13 @@ func createWithinQuota(ctx context.Context, at *site, node *nodes.Request, job *
 }
 
 func create(ctx context.Context, at *site, node *nodes.Request, job *batchv1.Job) error {
-	_, err := at.cluster.Typed.BatchV1().Jobs(job.Namespace).Create(ctx, job, metav1.CreateOptions{})
+	attempt := func() error {
+		_, err := at.cluster.Typed.BatchV1().Jobs(job.Namespace).Create(ctx, job, metav1.CreateOptions{})
+		return err
+	}
+	err := attempt()
 	if kube.IsTransient(err) && answers(err) {
-		err = kube.Retry(ctx, node, func() error {
-			_, err := at.cluster.Typed.BatchV1().Jobs(job.Namespace).Create(ctx, job, metav1.CreateOptions{})
-			return err
-		})
+		err = kube.Retry(ctx, node, attempt)
 	}
 	switch {
 	case err == nil, apierrors.IsAlreadyExists(err):

@@ -49,7 +49,7 @@ func NewRunner(local *runner.Local, version string, found *state.State, locked b
 		r.lock = newLockID()
 	}
 	for _, record := range found.Records {
-		if record.Job != nil && record.Job.Lost == "" {
+		if record.HasLiveJob() {
 			r.recorded[record.Job.Name] = true
 		}
 	}

@@ -18,7 +18,7 @@ import (
 // one, and records how they ended. The run then starts from that state. A node whose Job cannot
 // be reached fails at its turn.
 func (p *parts) attach(ctx context.Context, concerned func() ([]*state.Record, error)) error {
-	if !slices.ContainsFunc(p.state.Sorted(), hasLiveJob) {
+	if !slices.ContainsFunc(p.state.Sorted(), (*state.Record).HasLiveJob) {
 		return nil
 	}
 	records, err := concerned()
@@ -26,7 +26,7 @@ func (p *parts) attach(ctx context.Context, concerned func() ([]*state.Record, e
 		return err
 	}
 	var tasks []*schedule.Task
-	for _, record := range slices.DeleteFunc(records, func(record *state.Record) bool { return !hasLiveJob(record) }) {
+	for _, record := range slices.DeleteFunc(records, func(record *state.Record) bool { return !record.HasLiveJob() }) {
 		tasks = append(tasks, &schedule.Task{Name: record.Name, Run: func(ctx context.Context) bool {
 			if err := runner.Safely(func() error { return p.attachTo(ctx, record) }); err != nil {
 				p.User.Note(fmt.Sprintf("warning: %s: %v", record.Name, err))
@@ -64,8 +64,6 @@ func (p *parts) concernedByDown() ([]*state.Record, error) {
 	return planner.Doomed()
 }
 
-func hasLiveJob(record *state.Record) bool { return record.Job != nil && record.Job.Lost == "" }
-
 func (p *parts) attachTo(ctx context.Context, found *state.Record) error {
 	name, record := "Job "+found.Job.Namespace+"/"+found.Job.Name, *found
 	p.User.Note(fmt.Sprintf("%s: attaching to %s, which an earlier run left at its %s.", record.Name, name, found.Job.Op))
@@ -102,7 +100,7 @@ func ForgetJob(ctx context.Context, config Config, node string, deposed bool, co
 		if err != nil {
 			return err
 		}
-		if !hasLiveJob(found) {
+		if !found.HasLiveJob() {
 			return errors.New(node + ": state names no Job that may be at work on it")
 		}
 		record, job := *found, *found.Job

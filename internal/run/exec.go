@@ -24,7 +24,7 @@ func Exec(ctx context.Context, config Config, name string, deposed bool, command
 				return err
 			}
 		}
-		if record != nil && hasLiveJob(record) {
+		if record != nil && record.HasLiveJob() {
 			p.User.Note(fmt.Sprintf("warning: %s: Job %s/%s may still be at work on it", name, record.Job.Namespace, record.Job.Name))
 		}
 		started := false

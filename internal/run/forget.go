@@ -67,7 +67,7 @@ func (p *parts) warnOfForgetting(ctx context.Context, record *state.Record, depe
 	if record.Phase != state.Healthy {
 		p.User.Note(fmt.Sprintf("The last operation on %s did not finish (%s), so it may be partly there.", record.Name, record.Phase))
 	}
-	if hasLiveJob(record) {
+	if record.HasLiveJob() {
 		p.warnOfForgettingJob(record.Job)
 		record = new(*record)
 		record.Job = nil

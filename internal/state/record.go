@@ -162,3 +162,6 @@ func (s *State) Find(name string, deposed bool) (*Record, error) {
 	}
 	return nil, fmt.Errorf("%s: state records only its replaced object; pass --retired", name)
 }
+
+// HasLiveJob reports whether the record names a Job that may still be at work.
+func (r *Record) HasLiveJob() bool { return r.Job != nil && r.Job.Lost == "" }
