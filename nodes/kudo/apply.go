@@ -248,7 +248,7 @@ func (n applier) obstacle(
 	ctx context.Context, live *kudoapi.Instance, w *work, s step, late *graceTimer,
 ) (string, error) {
 	active := live.Spec.PlanExecution
-	unreported := active.PlanName == "" && (latestRun(live).state(live) == missing ||
+	unreported := active.PlanName == "" && (n.memo.latestRun(live).state(live) == missing ||
 		slices.ContainsFunc(n.memo.Runs, func(r run) bool { return r.Instance == live.Name && r.UID != "" && r.state(live) == missing }))
 	if late.waiting(unreported) {
 		return "the final status of the last plan", nil
@@ -295,6 +295,11 @@ func (n *node) start(ctx context.Context, live, next *kudoapi.Instance, plan str
 	case started.PlanName != plan:
 		return fmt.Errorf("KUDO would run plan %q and not %q, so the Instance has changed since it was planned; plan again", started.PlanName, plan)
 	}
+	members, err := n.family(ctx)
+	if err != nil {
+		return err
+	}
+	n.memo.EarlierFailures = members.failures()
 	r := n.renew(live, plan)
 	if err := n.save(); err != nil {
 		return err

@@ -60,6 +60,8 @@ type memo struct {
 
 	// Runs must all be complete for the node to be healthy.
 	Runs []run `json:"runs,omitempty"`
+	// EarlierFailures are the UIDs of the family's runs that had gone wrong before we last started one.
+	EarlierFailures []string `json:"earlierFailures,omitempty"`
 	// Stalled is the UID of a run that outlasted the node's timeout.
 	Stalled string `json:"stalled,omitempty"`
 	// Secret names the parameters whose value in the cluster may be a secret.

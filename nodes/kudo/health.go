@@ -102,7 +102,7 @@ func (w *watcher) awaited(live family) []run {
 	})
 	wrote := w.work != nil && w.work.runsPlans()
 	for i, instance := range live {
-		latest := latestRun(instance)
+		latest := w.memo.latestRun(instance)
 		// Between steps a child matters only if it has failed, which the next step could hide.
 		if (i > 0 || !wrote) && !instance.IsDeleting() && (w.only == nil || latest.state(instance) == fatal) {
 			runs = append(runs, latest)

@@ -16,7 +16,7 @@ func (p *planner) inheritRuns() {
 	if p.recorded.UID != "" && p.recorded.UID != p.memo.UID {
 		return
 	}
-	p.memo.Stalled = p.recorded.Stalled
+	p.memo.Stalled, p.memo.EarlierFailures = p.recorded.Stalled, p.recorded.EarlierFailures
 	for _, r := range p.recorded.Runs {
 		instance := p.live.find(r.Instance)
 		if instance != nil && p.hasPlan(instance, r.Plan) && (!r.Requested || r.state(instance) != complete) {

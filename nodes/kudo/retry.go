@@ -60,7 +60,7 @@ func (p *planner) retryUnfinished() {
 // unfinished lists an Instance's runs that have failed, or have no result and will get none.
 func (p *planner) unfinished(instance *kudoapi.Instance) []run {
 	runs := slices.Clone(p.inherited)
-	if latest := latestRun(instance); !slices.ContainsFunc(runs, latest.sameAs) {
+	if latest := p.memo.latestRun(instance); !slices.ContainsFunc(runs, latest.sameAs) {
 		runs = append(runs, latest)
 	}
 	return slices.DeleteFunc(runs, func(r run) bool {

@@ -1,6 +1,7 @@
 package kudo
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -57,24 +58,56 @@ func nextRun(instance *kudoapi.Instance, plan string) run {
 
 // latestRun is the run under way, or else the last one. An Instance that has had
 // none is owed its deploy plan.
-func latestRun(instance *kudoapi.Instance) run {
+//
+// KUDO's timestamps are whole seconds, in which two plans may end:
+//
+//	upgrade  COMPLETE     12:00:07
+//	deploy   FATAL_ERROR  12:00:07
+//
+// The one that went wrong is then taken for the last, unless we have started a run since.
+func (m *memo) latestRun(instance *kudoapi.Instance) run {
 	if active := instance.Spec.PlanExecution; active.PlanName != "" {
 		return run{Instance: instance.Name, Plan: active.PlanName, UID: string(active.UID)}
 	}
-	latest := kudoapi.PlanStatus{Name: kudoapi.DeployPlanName}
-	for _, name := range slices.Sorted(maps.Keys(instance.Status.PlanStatus)) {
-		status := instance.Status.PlanStatus[name]
-		if status.UID == "" || status.LastUpdatedTimestamp == nil || name == notAllowed {
-			continue
+	ended := endedPlans(instance)
+	if len(ended) == 0 {
+		return run{Instance: instance.Name, Plan: kudoapi.DeployPlanName}
+	}
+	rank := func(status kudoapi.PlanStatus) int {
+		switch {
+		case status.Status == kudoapi.ExecutionComplete:
+			return 0
+		case slices.Contains(m.EarlierFailures, string(status.UID)):
+			return -1
 		}
-		// Timestamps are whole seconds. A failure of our own that loses a tie is
-		// still found, through the memo.
-		if latest.UID == "" || status.LastUpdatedTimestamp.After(latest.LastUpdatedTimestamp.Time) ||
-			status.LastUpdatedTimestamp.Equal(latest.LastUpdatedTimestamp) && status.Status.IsFinished() {
-			latest = status
+		return 1
+	}
+	latest := slices.MaxFunc(ended, func(a, b kudoapi.PlanStatus) int {
+		return cmp.Or(a.LastUpdatedTimestamp.Compare(b.LastUpdatedTimestamp.Time), rank(a)-rank(b), cmp.Compare(a.Name, b.Name))
+	})
+	return run{Instance: instance.Name, Plan: latest.Name, UID: string(latest.UID)}
+}
+
+// endedPlans lists the statuses of the plans that have run and are not running.
+func endedPlans(instance *kudoapi.Instance) []kudoapi.PlanStatus {
+	return slices.DeleteFunc(slices.Collect(maps.Values(instance.Status.PlanStatus)), func(status kudoapi.PlanStatus) bool {
+		return status.UID == "" || status.LastUpdatedTimestamp == nil || status.Name == notAllowed ||
+			status.Name == instance.Spec.PlanExecution.PlanName
+	})
+}
+
+// failures lists the UIDs of the runs that have ended and are not complete.
+func (f family) failures() []string {
+	var uids []string
+	for _, member := range f {
+		for _, status := range endedPlans(member) {
+			if status.Status != kudoapi.ExecutionComplete {
+				uids = append(uids, string(status.UID))
+			}
 		}
 	}
-	return run{Instance: instance.Name, Plan: latest.Name, UID: string(latest.UID)}
+	slices.Sort(uids)
+	return uids
 }
 
 // state never takes an earlier execution's result for the run's own. A later one

@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"errors"
 	"testing"
+	"time"
 
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/orchestrate/orchestrate/nodes"
@@ -38,6 +40,26 @@ func TestARunIsKnownWithoutTheResponseToItsWrite(t *testing.T) {
 	} {
 		if got := r.state(c.instance); got != c.want {
 			t.Errorf("%s: got state %d, want %d", moment, got, c.want)
+		}
+	}
+}
+
+func TestAFailureIsNotHiddenByAPlanThatEndedInTheSameSecond(t *testing.T) {
+	for _, wrong := range []kudoapi.ExecutionStatus{kudoapi.ExecutionFatalError, kudoapi.ExecutionInProgress} {
+		for _, plans := range [][2]string{{"deploy", "upgrade"}, {"upgrade", "deploy"}} {
+			completed, failed, ended := plans[0], plans[1], &metav1.Time{Time: time.Unix(7, 0)}
+			instance := &kudoapi.Instance{}
+			instance.Status.PlanStatus = map[string]kudoapi.PlanStatus{
+				completed: {Name: completed, UID: "good", Status: kudoapi.ExecutionComplete, LastUpdatedTimestamp: ended},
+				failed:    {Name: failed, UID: "bad", Status: wrong, LastUpdatedTimestamp: ended},
+			}
+			if got := (&memo{}).latestRun(instance).Plan; got != failed {
+				t.Errorf("%s is %s, and %s is taken for the last", failed, wrong, got)
+			}
+			mended := &memo{EarlierFailures: family{instance}.failures()}
+			if got := mended.latestRun(instance).Plan; got != completed {
+				t.Errorf("%s was %s before we started %s, and is taken for the last", failed, wrong, completed)
+			}
 		}
 	}
 }
