@@ -12,7 +12,7 @@ import (
 )
 
 // orderGroups gives each group an order of all its members. The orders of different
-// groups never wait for each other in a circle.
+// groups never wait for each other in a cycle.
 func (l *loader) orderGroups(isSound func(node string) bool) {
 	groups, members := l.env.Groups, map[string][]string{}
 	names := slices.Sorted(maps.Keys(groups))

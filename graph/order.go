@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	dag "github.com/dominikbraun/graph"
+	graphlib "github.com/dominikbraun/graph"
 
 	"github.com/orchestrate/orchestrate/internal/cue/diag"
+	"github.com/orchestrate/orchestrate/internal/dag"
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
@@ -56,7 +57,7 @@ func findCycles(all map[string]member) (errs []*diag.Error, inCycle map[string]b
 	}
 	// The library loses a vertex whose key is empty, hence the prefix. Its calls fail
 	// only for duplicates, and for edges that leave the graph.
-	g := dag.New(func(name string) string { return "." + name }, dag.Directed())
+	g := graphlib.New(func(name string) string { return "." + name }, graphlib.Directed())
 	for name := range left {
 		_ = g.AddVertex(name)
 	}
@@ -65,14 +66,14 @@ func findCycles(all map[string]member) (errs []*diag.Error, inCycle map[string]b
 			_ = g.AddEdge("."+edge.From, "."+name)
 		}
 	}
-	components, _ := dag.StronglyConnectedComponents(g)
+	components, _ := graphlib.StronglyConnectedComponents(g)
 	inCycle = map[string]bool{}
 	for _, keys := range components {
 		component := map[string]*Node{}
 		for _, key := range keys {
 			component[key[1:]] = all[key[1:]].node
 		}
-		if cycle := shortestCycle(component[slices.Min(keys)[1:]], component); cycle != nil {
+		if cycle := shortestCycle(slices.Min(keys)[1:], component); cycle != nil {
 			errs = append(errs, cycleError(cycle))
 			for name := range component {
 				inCycle[name] = true
@@ -83,26 +84,19 @@ func findCycles(all map[string]member) (errs []*diag.Error, inCycle map[string]b
 }
 
 // shortestCycle returns nodes, from start to start, of which each needs the next.
-func shortestCycle(start *Node, within map[string]*Node) []*Node {
-	cameFrom := map[*Node]*Node{}
-	for queue := []*Node{start}; len(queue) > 0; queue = queue[1:] {
-		for _, edge := range queue[0].Needs {
-			next := within[edge.From]
-			if next == start {
-				cycle := []*Node{start}
-				for n := queue[0]; n != start; n = cameFrom[n] {
-					cycle = append(cycle, n)
-				}
-				cycle = append(cycle, start)
-				slices.Reverse(cycle)
-				return cycle
-			}
-			if next != nil && cameFrom[next] == nil {
-				cameFrom[next], queue = queue[0], append(queue, next)
+func shortestCycle(start string, within map[string]*Node) (cycle []*Node) {
+	needs := func(name string) (upstream []string) {
+		for _, edge := range within[name].Needs {
+			if within[edge.From] != nil {
+				upstream = append(upstream, edge.From)
 			}
 		}
+		return upstream
 	}
-	return nil
+	for _, name := range dag.ShortestCycle(start, needs) {
+		cycle = append(cycle, within[name])
+	}
+	return cycle
 }
 
 func cycleError(cycle []*Node) *diag.Error {

@@ -40,3 +40,25 @@ func Reach(start []string, next func(string) []string) map[string]bool {
 	}
 	return seen
 }
+
+// ShortestCycle returns keys from start to start, of which each leads to the next, or nil.
+func ShortestCycle(start string, next func(string) []string) []string {
+	cameFrom := map[string]string{}
+	for queue := []string{start}; len(queue) > 0; queue = queue[1:] {
+		for _, key := range next(queue[0]) {
+			if key == start {
+				cycle := []string{start}
+				for at := queue[0]; at != start; at = cameFrom[at] {
+					cycle = append(cycle, at)
+				}
+				cycle = append(cycle, start)
+				slices.Reverse(cycle)
+				return cycle
+			}
+			if _, seen := cameFrom[key]; !seen {
+				cameFrom[key], queue = queue[0], append(queue, key)
+			}
+		}
+	}
+	return nil
+}

@@ -67,7 +67,7 @@ func (b *Blockers) BlocksValue(v *Vertex) bool { return b.answer(question{v: v, 
 // BlocksShape reports whether CUE cannot be asked which members v has.
 func (b *Blockers) BlocksShape(v *Vertex) bool { return b.answer(question{v: v}) }
 
-// answer starts a search. Vertices refer to each other in circles, so a "no" is only sure
+// answer starts a search. Vertices refer to each other in cycles, so a "no" is only sure
 // once the whole search has found nothing.
 func (b *Blockers) answer(q question) bool {
 	blocked := b.search(q)

@@ -118,7 +118,7 @@ func (e evaluator) readConfig(s site, names []string, rest []cty.Value) cty.Valu
 	case !localfs.Exists(name) && len(rest) == 1:
 		return rest[0]
 	case slices.Contains(e.readers, name):
-		return s.fail("%s is read in a circle", filepath.Base(name))
+		return s.fail("%s is read in a cycle", filepath.Base(name))
 	case filepath.Base(name) == valuesName:
 		return e.values(filepath.Dir(name))
 	case filepath.Base(name) == stackName:
