@@ -70,7 +70,7 @@ test-short: PACKAGES = ./graph/... ./internal/... ./nodes/... ./schemas/...
 test-short: ## Run the unit tests, which need no tool and no server
 	go test -short -vet=off $(PACKAGES)
 
-test-long: tools ## Run the longest packages with the race detector, and kops on its Terraform target
+test-long: tools ## Run the longest packages with the race detector, and kops on both its targets
 	go test -tags=kustomize_disable_go_plugin_support,long -race -vet=off -p 2 -timeout 2h $(HEAVY)
 
 test-real: build ## Run KUDO, ZooKeeper and Patroni in real containers, as root; REAL='-args -h' lists the settings

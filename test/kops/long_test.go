@@ -4,6 +4,7 @@ package kops_test
 
 import "testing"
 
-// Each of these takes minutes of Terraform, for which a CI run has no room.
-func TestDayTwoOnTerraform(t *testing.T)   { run(t, "testdata/daytwo", "terraform") }
-func TestIdentityOnTerraform(t *testing.T) { run(t, "testdata/identity", "terraform") }
+// These scripts run on their other target in CI, which has no room for both.
+func TestLifecycleOnTerraform(t *testing.T) { run(t, "testdata/lifecycle", "terraform") }
+func TestDayTwoOnTerraform(t *testing.T)    { run(t, "testdata/daytwo", "terraform") }
+func TestIdentity(t *testing.T)             { run(t, "testdata/identity", "direct") }
