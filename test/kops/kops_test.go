@@ -37,12 +37,13 @@ func TestOffline(t *testing.T) {
 	harness.Run(t, "testdata/offline", harness.Options{})
 }
 
-// The Terraform target takes longest, so it comes first. long_test.go has its other scripts.
-func TestIdentityOnTerraform(t *testing.T) { run(t, "testdata/identity", "terraform") }
-func TestLifecycle(t *testing.T)           { run(t, "testdata/lifecycle", "direct") }
-func TestDayTwo(t *testing.T)              { run(t, "testdata/daytwo", "direct") }
-func TestOwnCNI(t *testing.T)              { run(t, "testdata/cni", "direct") }
-func TestPlanning(t *testing.T)            { run(t, "testdata/plan", "direct") }
+// The longest come first. A script takes minutes on the Terraform target, so only the shortest
+// runs on it here, and long_test.go has the others.
+func TestLifecycle(t *testing.T)         { run(t, "testdata/lifecycle", "direct") }
+func TestOwnCNIOnTerraform(t *testing.T) { run(t, "testdata/cni", "terraform") }
+func TestDayTwo(t *testing.T)            { run(t, "testdata/daytwo", "direct") }
+func TestIdentity(t *testing.T)          { run(t, "testdata/identity", "direct") }
+func TestPlanning(t *testing.T)          { run(t, "testdata/plan", "direct") }
 
 // run gives each script an account with an empty, versioned bucket, and fails it
 // if a program asks for a host outside loopback.
