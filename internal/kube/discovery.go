@@ -176,11 +176,19 @@ func (c *Cluster) readDiscovery(ctx context.Context, path string, into any) erro
 	case apierrors.IsNotFound(err):
 		return inconclusive("%s%s answers 404", c.Config.Host, path)
 	case err != nil:
-		return fmt.Errorf("the API at %s does not answer: %w", path, err)
+		return fmt.Errorf("the API at %s does not answer: %w", path, ExplainDiscovery(err))
 	case json.Unmarshal(text, into) != nil:
 		return inconclusive("%s%s does not answer as an API server", c.Config.Host, path)
 	}
 	return nil
+}
+
+// ExplainDiscovery words a refusal to list the API, which the client library calls "unknown".
+func ExplainDiscovery(err error) error {
+	if !apierrors.IsForbidden(err) {
+		return err
+	}
+	return Because(errors.New("this user may not list the cluster's APIs; bind it to the ClusterRole system:discovery"), err)
 }
 
 // Discovery is incomplete while an API server starts, and omits a CRD that serves

@@ -18,6 +18,7 @@ import (
 	releaseutil "helm.sh/helm/v4/pkg/release/v1/util"
 	"k8s.io/client-go/rest"
 
+	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/internal/kube/objects"
 	"github.com/orchestrate/orchestrate/nodes"
 )
@@ -70,7 +71,7 @@ func (rc *releaseClient) newRenderer(files *chartFiles, values layers, revision 
 		}
 	}
 	if err := r.discover(); err != nil {
-		return nil, fmt.Errorf("reading the cluster's capabilities: %w", err)
+		return nil, fmt.Errorf("reading the cluster's capabilities: %w", kube.ExplainDiscovery(err))
 	}
 	if needs, has := loaded.Metadata.KubeVersion, r.capabilities.KubeVersion.String(); needs != "" && !chartutil.IsCompatibleRange(needs, has) {
 		return nil, &nodes.Refusal{
