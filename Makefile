@@ -12,8 +12,8 @@ LDFLAGS := -X github.com/orchestrate/orchestrate/internal/cli.version=$(VERSIO
 # Finds or installs the named programs, and prints a directory that holds them.
 TOOLS   := go run ./test/tools/cmd/tools
 # The scripts of these packages start the program thousands of times, and take far longer with
-# the race detector. `test` runs them without it, and `test-long` with it.
-HEAVY   := $(addprefix ./test/,chaos kops kudo migrate oracle platform references terraform)
+# the race detector. `test` runs them without it, and `test-long` with it. The longest come first.
+HEAVY   := $(addprefix ./test/,kops terraform kudo platform chaos migrate oracle references)
 PACKAGES = $(filter-out $(HEAVY),$(patsubst $(shell go list -m)/%,./%,$(shell go list ./...)))
 MODULES := . $(patsubst %/go.mod,%,$(wildcard test/tools/*/go.mod))
 # The tracked or new files that match a pattern. Test data may be malformed on purpose.
@@ -70,7 +70,7 @@ test-short: PACKAGES = ./graph/... ./internal/... ./nodes/... ./schemas/...
 test-short: ## Run the unit tests, which need no tool and no server
 	go test -short -vet=off $(PACKAGES)
 
-test-long: tools ## Run the longest packages with the race detector, and kops on both its targets
+test-long: tools ## Run the longest packages with the race detector, and the scripts for which `test` has no room
 	go test -tags=kustomize_disable_go_plugin_support,long -race -vet=off -p 2 -timeout 2h $(HEAVY)
 
 test-real: build ## Run KUDO, ZooKeeper and Patroni in real containers, as root; REAL='-args -h' lists the settings

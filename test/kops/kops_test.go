@@ -41,7 +41,6 @@ func TestOffline(t *testing.T) {
 // runs on it here, and long_test.go has the others.
 func TestLifecycle(t *testing.T)         { run(t, "testdata/lifecycle", "direct") }
 func TestOwnCNIOnTerraform(t *testing.T) { run(t, "testdata/cni", "terraform") }
-func TestDayTwo(t *testing.T)            { run(t, "testdata/daytwo", "direct") }
 func TestIdentity(t *testing.T)          { run(t, "testdata/identity", "direct") }
 func TestPlanning(t *testing.T)          { run(t, "testdata/plan", "direct") }
 

@@ -1,8 +1,9 @@
 // Package terraform_test runs terraform nodes on the real Terraform and OpenTofu.
 //
-// Every script runs once for each, and some on their oldest releases too. Only that tool is on its PATH, under the name
-// in $TF, behind a spy that adds each command line to $WORK/.calls. $SERVER is a
-// loopback server that is an http backend, a module registry and HCP Terraform.
+// Every script runs once for each, and some on their oldest releases too. Only that tool
+// is on its PATH, under the name in $TF, behind a spy that adds each command line to
+// $WORK/.calls. $SERVER is a loopback server that is an http backend, a module registry
+// and HCP Terraform.
 package terraform_test
 
 import (
@@ -39,8 +40,11 @@ func TestOldestOnS3(t *testing.T) {
 	on(t, oldest(), "testdata/oldest", harness.Options{Needs: []harness.Need{harness.S3}})
 }
 
-func TestAWSProvider(t *testing.T) {
-	on(t, newest(), "testdata/aws", harness.Options{Needs: []harness.Need{harness.S3}, Tools: []tools.Tool{tools.AWSProvider}})
+func TestAWSProvider(t *testing.T) { withAWSProvider(t, tools.Terraform) }
+
+func withAWSProvider(t *testing.T, tool tools.Tool) {
+	t.Helper()
+	on(t, []tools.Tool{tool}, "testdata/aws", harness.Options{Needs: []harness.Need{harness.S3}, Tools: []tools.Tool{tools.AWSProvider}})
 }
 
 func on(t *testing.T, releases []tools.Tool, dir string, options harness.Options) {
