@@ -2,7 +2,6 @@ package kudo
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	kudoapi "github.com/kudobuilder/kudo/pkg/apis/kudo/v1beta1"
@@ -39,10 +38,10 @@ func (p *planner) retryUnfinished() {
 			}
 		}
 		unfinished := p.unfinished(instance)
-		for _, plan := range plansByAge(instance) {
+		for _, status := range plansByAge(instance) {
 			for _, child := range children {
-				if p.hadStepsLeft(instance, plan, child, below[child]) {
-					p.resume(nextRun(instance, plan), "for its steps after the child Instance "+child)
+				if p.hadStepsLeft(instance, status.Name, child, below[child]) {
+					p.resume(nextRun(instance, status.Name), "for its steps after the child Instance "+child)
 				}
 			}
 		}
@@ -99,18 +98,6 @@ func (p *planner) resume(r run, why string) {
 		p.steps = append(p.steps, s)
 		p.memo.owe(r)
 	}
-}
-
-// plansByAge lists the plans that have run, the most recent last.
-func plansByAge(instance *kudoapi.Instance) []string {
-	statuses := instance.Status.PlanStatus
-	plans := slices.DeleteFunc(slices.Sorted(maps.Keys(statuses)), func(plan string) bool {
-		return statuses[plan].UID == "" || statuses[plan].LastUpdatedTimestamp == nil
-	})
-	slices.SortStableFunc(plans, func(a, b string) int {
-		return statuses[a].LastUpdatedTimestamp.Compare(statuses[b].LastUpdatedTimestamp.Time)
-	})
-	return plans
 }
 
 // hadStepsLeft reports whether a parent's plan has steps after its task for a child, and came

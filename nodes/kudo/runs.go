@@ -88,11 +88,21 @@ func (m *memo) latestRun(instance *kudoapi.Instance) run {
 	return run{Instance: instance.Name, Plan: latest.Name, UID: string(latest.UID)}
 }
 
-// endedPlans lists the statuses of the plans that have run and are not running.
+// plansByAge lists the statuses of the plans that have run, the most recent last.
+func plansByAge(instance *kudoapi.Instance) []kudoapi.PlanStatus {
+	statuses := slices.DeleteFunc(slices.Collect(maps.Values(instance.Status.PlanStatus)), func(status kudoapi.PlanStatus) bool {
+		return status.UID == "" || status.LastUpdatedTimestamp == nil
+	})
+	slices.SortFunc(statuses, func(a, b kudoapi.PlanStatus) int {
+		return cmp.Or(a.LastUpdatedTimestamp.Compare(b.LastUpdatedTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return statuses
+}
+
+// endedPlans is plansByAge without a plan that is running, or that may never end.
 func endedPlans(instance *kudoapi.Instance) []kudoapi.PlanStatus {
-	return slices.DeleteFunc(slices.Collect(maps.Values(instance.Status.PlanStatus)), func(status kudoapi.PlanStatus) bool {
-		return status.UID == "" || status.LastUpdatedTimestamp == nil || status.Name == notAllowed ||
-			status.Name == instance.Spec.PlanExecution.PlanName
+	return slices.DeleteFunc(plansByAge(instance), func(status kudoapi.PlanStatus) bool {
+		return status.Name == instance.Spec.PlanExecution.PlanName || status.Name == notAllowed
 	})
 }
 
