@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -189,6 +190,14 @@ func ExplainDiscovery(err error) error {
 		return err
 	}
 	return Because(errors.New("this user may not list the cluster's APIs; bind it to the ClusterRole system:discovery"), err)
+}
+
+// An explainingMapper applies ExplainDiscovery for every client that looks a kind up.
+type explainingMapper struct{ meta.RESTMapper }
+
+func (m explainingMapper) RESTMapping(kind schema.GroupKind, versions ...string) (*meta.RESTMapping, error) {
+	mapping, err := m.RESTMapper.RESTMapping(kind, versions...)
+	return mapping, ExplainDiscovery(err)
 }
 
 // Discovery is incomplete while an API server starts, and omits a CRD that serves

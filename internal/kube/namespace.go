@@ -71,7 +71,7 @@ func (c *Cluster) namespacedKinds() (kinds []schema.GroupVersionKind, down []str
 	lists, err := discovery.ServerPreferredNamespacedResources(c.uncached)
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
-		return nil, nil, fmt.Errorf("listing the cluster's kinds: %w", c.doubt(err))
+		return nil, nil, fmt.Errorf("listing the cluster's kinds: %w", ExplainDiscovery(c.doubt(err)))
 	}
 	for _, list := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "delete"}}, lists) {
 		for _, resource := range list.APIResources {

@@ -133,9 +133,11 @@ func newCluster(transport *renewingTransport) (*Cluster, error) {
 		return nil, err
 	}
 	c.uncached, c.Discovery = uncached, memory.NewMemCacheClient(uncached)
-	if c.Mapper, err = apiutil.NewDynamicRESTMapper(config, bounded); err != nil {
+	mapper, err := apiutil.NewDynamicRESTMapper(config, bounded)
+	if err != nil {
 		return nil, err
 	}
+	c.Mapper = explainingMapper{mapper}
 	if c.Typed, err = kubernetes.NewForConfigAndClient(config, c.HTTP); err != nil {
 		return nil, err
 	}

@@ -71,7 +71,7 @@ func (s *Set) Place(ctx context.Context, wanted, crds []*Object) error {
 		} else if mapping, err := s.Cluster.Mapper.RESTMapping(gvk.GroupKind(), gvk.Version); err == nil {
 			namespaced = mapping.Scope.Name() == meta.RESTScopeNameNamespace
 		} else if !meta.IsNoMatchError(err) {
-			return fmt.Errorf("looking up kind %s: %w", gvk.Kind, kube.ExplainDiscovery(err))
+			return fmt.Errorf("looking up kind %s: %w", gvk.Kind, err)
 		} else if resource, err := s.Cluster.Serves(ctx, gvk); err != nil {
 			return err
 		} else if resource == nil {
