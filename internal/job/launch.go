@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -19,40 +18,6 @@ import (
 	"github.com/orchestrate/orchestrate/nodes"
 )
 
-// A site is one runner, as many nodes share it.
-type site struct {
-	spec
-	cluster *kube.Cluster
-	// swept is done once the Jobs of earlier runs are gone, and tried once a pod was.
-	swept, tried sync.Once
-
-	mu sync.Mutex
-	// running counts our pods there. idle is when the last of them ended.
-	running int
-	idle    time.Time
-	// refusal is why no pod can start, once that is known.
-	refusal error
-	// unremoved says why a Job could not be removed.
-	unremoved error
-	// names are those of the Jobs that this command has made.
-	names map[string]bool
-}
-
-func (s *site) change(edit func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	edit()
-}
-
-// overdue reports whether a pod has waited too long. The time counts only while none of ours
-// is running, since it may be waiting for their room.
-func (s *site) overdue(since time.Time) (overdue bool) {
-	s.change(func() {
-		overdue = s.running == 0 && min(time.Since(since), time.Since(s.idle)) > s.startTimeout()
-	})
-	return overdue
-}
-
 // launch makes a Job, and returns a session once its worker answers.
 func (r *Runner) launch(ctx context.Context, at *site, node *nodes.Request) (_ *session, err error) {
 	if at.change(func() { err = at.refusal }); err != nil {
@@ -63,7 +28,7 @@ func (r *Runner) launch(ctx context.Context, at *site, node *nodes.Request) (_ *
 	}
 	job := at.manifest(purpose{environment: r.Env.Name, node: node.Node, id: node.ID, labels: r.labels(), version: r.version})
 	at.change(func() { at.names[job.Name] = true })
-	s := &session{handle: handle{at.cluster, job.Namespace, job.Name}, site: at, masker: r.Masker, log: r.Logs.Of(node.ID)}
+	s := &session{handle: at.handle(job.Namespace, job.Name), site: at, masker: r.Masker, log: r.Logs.Of(node.ID)}
 	defer func() {
 		if err == nil {
 			return
@@ -85,10 +50,8 @@ func (r *Runner) launch(ctx context.Context, at *site, node *nodes.Request) (_ *
 	switch {
 	case err != nil:
 		return nil, err
-	case ended != nil && ended.pod != nil:
-		return nil, refuseImage(ended.pod, r.version)
 	case ended != nil:
-		return nil, errors.New("before it could begin, " + howEnded(nil))
+		return nil, explainEarlyEnd(ended, r.version)
 	}
 	return s, nil
 }
@@ -163,16 +126,17 @@ func answers(err error) bool {
 // awaitPod returns once the worker's container is running, or has ended.
 func (r *Runner) awaitPod(ctx context.Context, s *session, node *nodes.Request) error {
 	began := time.Now()
-	explain := func(ctx context.Context) []kube.Reason { return s.cluster.ExplainJob(ctx, s.namespace, s.name) }
+	explain := s.site.explainer(s.handle)
 	watch := kube.Watch{Kind: corev1.SchemeGroupVersion.WithKind("Pod"), Namespace: s.namespace, Labels: map[string]string{batchv1.JobNameLabel: s.name}}
 	return s.cluster.WaitForPods(ctx, node, []kube.Watch{watch}, explain, func(ctx context.Context) (string, error) {
-		pod, err := s.pod(ctx)
+		pod, err := s.cachedPod(ctx)
 		switch {
 		case apierrors.IsForbidden(err):
 			return "", unready(field(), "%v; deploy/runner/rbac.yaml has what is needed", err)
 		case err != nil:
 			return "", err
 		case pod != nil && (hasEnded(pod) || stateOf(pod).Running != nil):
+			s.podName = pod.Name
 			return "", nil
 		case pod != nil:
 			err = hopeless(pod)
@@ -180,7 +144,8 @@ func (r *Runner) awaitPod(ctx context.Context, s *session, node *nodes.Request) 
 			err = refuseUnmade(explain(ctx))
 		}
 		if err == nil && s.site.overdue(began) {
-			err = nodes.Refuse(field(), "its pod has not started in %s (runner.startTimeout)%s", s.site.StartTimeout, because(explain(ctx)))
+			why := because(s.cluster.ExplainJob(ctx, s.namespace, s.name))
+			err = nodes.Refuse(field(), "its pod has not started in %s (runner.startTimeout)%s", s.site.StartTimeout, why)
 		}
 		return "its pod", err
 	})

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"github.com/orchestrate/orchestrate/internal/kube"
 	"github.com/orchestrate/orchestrate/nodes"
@@ -20,15 +21,32 @@ import (
 type handle struct {
 	cluster         *kube.Cluster
 	namespace, name string
+	// podName is empty until the pod has been seen.
+	podName string
 }
 
 func (h handle) String() string { return "Job " + h.namespace + "/" + h.name }
 
-func (h handle) selector() string { return batchv1.JobNameLabel + "=" + h.name }
-
 // pod returns the Job's first pod, or nil. Only that one ever gets an order.
+//
+// To select by a label alone, an API server may read every pod of the namespace from etcd: 250,000
+// pods if 500 Jobs each look once. So this gives the pod's name if it can.
 func (h handle) pod(ctx context.Context) (*corev1.Pod, error) {
-	pods, err := h.cluster.Typed.CoreV1().Pods(h.namespace).List(ctx, metav1.ListOptions{LabelSelector: h.selector()})
+	var options metav1.ListOptions
+	if h.podName != "" {
+		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", h.podName).String()
+	}
+	return h.firstPod(ctx, options)
+}
+
+// cachedPod is pod as the API server's cache has it, which is cheap and may be out of date.
+func (h handle) cachedPod(ctx context.Context) (*corev1.Pod, error) {
+	return h.firstPod(ctx, metav1.ListOptions{ResourceVersion: "0"})
+}
+
+func (h handle) firstPod(ctx context.Context, options metav1.ListOptions) (*corev1.Pod, error) {
+	options.LabelSelector = batchv1.JobNameLabel + "=" + h.name
+	pods, err := h.cluster.Typed.CoreV1().Pods(h.namespace).List(ctx, options)
 	if err != nil || len(pods.Items) == 0 {
 		return nil, err
 	}
@@ -74,11 +92,23 @@ func (h handle) remove(ctx context.Context) error {
 	return err
 }
 
-// refuseImage explains a worker that ended before it was given an order.
-func refuseImage(pod *corev1.Pod, version string) error {
+// explainEarlyEnd is for a worker that ended before it was given an order.
+func explainEarlyEnd(end *ending, version string) error {
+	pod := end.pod
+	if pod == nil {
+		return errors.New("before it could begin, " + howEnded(nil))
+	}
 	ended := stateOf(pod).Terminated
 	if ended == nil || pod.DeletionTimestamp != nil || pod.Status.Reason != "" || ended.Reason == "OOMKilled" {
 		return errors.New("before it could begin, " + howEnded(pod))
+	}
+	// A worker of the right release ends well if no command reaches it.
+	if ended.ExitCode == 0 {
+		why := "if the cluster is overloaded, lower --parallel"
+		if end.unreached != nil {
+			why = firstLine(end.unreached) + "; check that `kubectl exec` works in the namespace " + pod.Namespace
+		}
+		return unready(field(), "its pod started, but gave up waiting before it could be reached: %s", why)
 	}
 	said := strings.TrimSpace(ended.Message)
 	if said == "" {

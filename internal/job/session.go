@@ -48,20 +48,26 @@ type supply struct {
 }
 
 // An ending says that a worker can no longer be reached, because its pod has ended or is gone.
-type ending struct{ pod *corev1.Pod }
+type ending struct {
+	pod *corev1.Pod
+	// unreached is why the last attempt to reach the worker failed, if there was one.
+	unreached error
+}
 
 // connect opens a stream. It returns an ending, or an error if neither that nor a worker is to be had.
 func (s *session) connect(ctx context.Context) (*ending, error) {
 	lasting, cancel := context.WithTimeout(context.WithoutCancel(ctx), longestOutage)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(afterInterrupt, cancel) })()
+	var unreached error
 	for pause := 50 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		pod, err := s.pod(lasting)
 		if err == nil && (pod == nil || hasEnded(pod)) {
-			return &ending{pod}, nil
+			return &ending{pod, unreached}, nil
 		}
 		if err == nil {
 			err = s.greet(lasting, pod.Name)
+			s.podName, unreached = pod.Name, err
 		}
 		switch {
 		case err == nil:

@@ -36,7 +36,7 @@ func (all *sites) get(node *nodes.Request, s spec) (*site, error) {
 	}
 	key := cluster.Config.Host + data.Digest(s)
 	if at := all.bySpec[key]; at == nil || at.cluster != cluster {
-		all.bySpec[key] = &site{spec: s, cluster: cluster, idle: time.Now(), names: map[string]bool{}}
+		all.bySpec[key] = newSite(s, cluster)
 	}
 	return all.bySpec[key], nil
 }

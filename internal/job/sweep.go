@@ -24,7 +24,7 @@ func (r *Runner) sweep(ctx context.Context, at *site, node *nodes.Request) {
 		return
 	}
 	for _, job := range jobs.Items {
-		if !r.recorded[job.Name] && (handle{at.cluster, job.Namespace, job.Name}).remove(ctx) == nil {
+		if !r.recorded[job.Name] && at.handle(job.Namespace, job.Name).remove(ctx) == nil {
 			at.change(func() { at.names[job.Name] = true })
 		}
 	}

@@ -166,7 +166,7 @@ func (r *Runner) find(call runner.Call, job state.Job, host runner.Host) (*sessi
 			failure = errors.New(err.Error())
 		} else if at.cluster.Config.Host == job.Server {
 			at.change(func() { at.names[job.Name] = true })
-			return &session{handle: handle{at.cluster, job.Namespace, job.Name}, site: at, masker: r.Masker, log: r.Logs.Of(call.ID)}, nil
+			return &session{handle: at.handle(job.Namespace, job.Name), site: at, masker: r.Masker, log: r.Logs.Of(call.ID)}, nil
 		}
 	}
 	return nil, failure

@@ -4,6 +4,7 @@ package runners_test
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,7 +21,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 func TestRunners(t *testing.T) {
 	harness.Run(t, "testdata", harness.Options{
 		Needs:    []harness.Need{harness.Terraform, harness.S3, harness.Cluster},
-		Commands: map[string]harness.Command{"runner": runner, "signal": signal},
+		Commands: map[string]harness.Command{"runner": runner, "signal": signal, "lookups": lookups},
 	})
 }
 
@@ -57,4 +58,26 @@ _runner: {cluster: kubeconfig: *"deployer.kubeconfig" | _, namespace: *%q | _, i
 func signal(ts *testscript.TestScript, _ bool, args []string) {
 	started := ts.BackgroundCmds()
 	ts.Check(started[len(started)-1].Process.Signal(map[string]os.Signal{"INT": os.Interrupt, "KILL": os.Kill}[args[0]]))
+}
+
+// lookups prints, for each time that a Job's pod was looked for in the script's namespace, what the
+// API server had to read: "cache", "one pod" or "all pods".
+func lookups(ts *testscript.TestScript, _ bool, _ []string) {
+	requests, err := harness.ClusterOf(ts, "").Requests()
+	ts.Check(err)
+	for _, r := range requests {
+		uri, err := url.Parse(r.URI)
+		ts.Check(err)
+		query := uri.Query()
+		if r.Verb != "list" || r.Namespace != ts.Getenv("NAMESPACE") || !strings.Contains(query.Get("labelSelector"), "job-name=") {
+			continue
+		}
+		read := "all pods"
+		if query.Get("resourceVersion") == "0" {
+			read = "cache"
+		} else if r.Name != "" {
+			read = "one pod"
+		}
+		_, _ = fmt.Fprintln(ts.Stdout(), read)
+	}
 }
