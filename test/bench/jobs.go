@@ -60,17 +60,17 @@ func (b *bench) jobsRow(ctx context.Context) error {
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	gathered := make(chan error, 1)
 	go func() {
 		defer gate.Release()
-		for await.Sleep(ctx, time.Second) {
-			if begun, _ := os.ReadDir(filepath.Join(dir, "begun")); len(begun) == b.jobs {
-				return
-			}
-		}
+		gathered <- awaitBegun(ctx, filepath.Join(dir, "begun"), b.jobs)
 	}()
 	up := b.command(ctx, dir, b.binary, "up", "--yes", "--parallel", strconv.Itoa(b.jobs))
 	up.Env = append(up.Env, store.Env()...)
 	used, err := up.ownCPU()
+	if err == nil {
+		err = <-gathered
+	}
 	if err == nil {
 		b.add(row{
 			work: fmt.Sprintf("Our own CPU time per node, and memory in all, with %d Jobs in flight", b.jobs),
@@ -78,4 +78,19 @@ func (b *bench) jobsRow(ctx context.Context) error {
 		})
 	}
 	return err
+}
+
+// awaitBegun returns once dir has a file for each Job. It gives up in the end, since a node that
+// has failed never makes one.
+func awaitBegun(ctx context.Context, dir string, jobs int) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	var begun []os.DirEntry
+	for len(begun) < jobs {
+		if !await.Sleep(ctx, time.Second) {
+			return fmt.Errorf("only %d of %d Jobs were in flight at once", len(begun), jobs)
+		}
+		begun, _ = os.ReadDir(dir) // If it cannot be read, none has begun.
+	}
+	return nil
 }
