@@ -68,6 +68,15 @@ func hasEnded(pod *corev1.Pod) bool {
 	return stateOf(pod).Terminated != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+// exitedByItself is false for a pod that is gone (nil), deleted, evicted or out of memory.
+func exitedByItself(pod *corev1.Pod) bool {
+	if pod == nil || pod.DeletionTimestamp != nil || pod.Status.Reason != "" {
+		return false
+	}
+	ended := stateOf(pod).Terminated
+	return ended != nil && ended.Reason != "OOMKilled"
+}
+
 // howEnded says in a few words what became of a pod, which may be nil.
 func howEnded(pod *corev1.Pod) string {
 	if pod == nil {
@@ -95,13 +104,10 @@ func (h handle) remove(ctx context.Context) error {
 // explainEarlyEnd is for a worker that ended before it was given an order.
 func explainEarlyEnd(end *ending, version string) error {
 	pod := end.pod
-	if pod == nil {
-		return errors.New("before it could begin, " + howEnded(nil))
-	}
-	ended := stateOf(pod).Terminated
-	if ended == nil || pod.DeletionTimestamp != nil || pod.Status.Reason != "" || ended.Reason == "OOMKilled" {
+	if !exitedByItself(pod) {
 		return errors.New("before it could begin, " + howEnded(pod))
 	}
+	ended := stateOf(pod).Terminated
 	// A worker of the right release ends well if no command reaches it.
 	if ended.ExitCode == 0 {
 		why := "if the cluster is overloaded, lower --parallel"

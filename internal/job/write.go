@@ -175,9 +175,14 @@ func (r *Runner) find(call runner.Call, job state.Job, host runner.Host) (*sessi
 func (w *writing) rejoin(ctx context.Context) (*wire.Result, *ending, error) {
 	s := w.session
 	// A cluster that is not there is not waited for.
-	if _, err := s.pod(ctx); err != nil {
+	pod, err := s.pod(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
+	if pod == nil {
+		return nil, &ending{}, nil
+	}
+	s.podName = pod.Name
 	if ended, err := s.connect(ctx); ended != nil || err != nil {
 		return nil, ended, err
 	}
