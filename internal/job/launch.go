@@ -136,7 +136,6 @@ func (r *Runner) awaitPod(ctx context.Context, s *session, node *nodes.Request) 
 		case err != nil:
 			return "", err
 		case pod != nil && (hasEnded(pod) || stateOf(pod).Running != nil):
-			s.podName = pod.Name
 			return "", nil
 		case pod != nil:
 			err = hopeless(pod)

@@ -31,7 +31,7 @@ func (h handle) String() string { return "Job " + h.namespace + "/" + h.name }
 //
 // To select by a label alone, an API server may read every pod of the namespace from etcd: 250,000
 // pods if 500 Jobs each look once. So this gives the pod's name if it can.
-func (h handle) pod(ctx context.Context) (*corev1.Pod, error) {
+func (h *handle) pod(ctx context.Context) (*corev1.Pod, error) {
 	var options metav1.ListOptions
 	if h.podName != "" {
 		options.FieldSelector = fields.OneTermEqualSelector("metadata.name", h.podName).String()
@@ -40,17 +40,18 @@ func (h handle) pod(ctx context.Context) (*corev1.Pod, error) {
 }
 
 // cachedPod is pod as the API server's cache has it, which is cheap and may be out of date.
-func (h handle) cachedPod(ctx context.Context) (*corev1.Pod, error) {
+func (h *handle) cachedPod(ctx context.Context) (*corev1.Pod, error) {
 	return h.firstPod(ctx, metav1.ListOptions{ResourceVersion: "0"})
 }
 
-func (h handle) firstPod(ctx context.Context, options metav1.ListOptions) (*corev1.Pod, error) {
+func (h *handle) firstPod(ctx context.Context, options metav1.ListOptions) (*corev1.Pod, error) {
 	options.LabelSelector = batchv1.JobNameLabel + "=" + h.name
 	pods, err := h.cluster.Typed.CoreV1().Pods(h.namespace).List(ctx, options)
 	if err != nil || len(pods.Items) == 0 {
 		return nil, err
 	}
 	first := slices.MinFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	h.podName = first.Name
 	return &first, nil
 }
 

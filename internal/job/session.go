@@ -67,7 +67,7 @@ func (s *session) connect(ctx context.Context) (*ending, error) {
 		}
 		if err == nil {
 			err = s.greet(lasting, pod.Name)
-			s.podName, unreached = pod.Name, err
+			unreached = err
 		}
 		switch {
 		case err == nil:

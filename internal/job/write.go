@@ -182,7 +182,6 @@ func (w *writing) rejoin(ctx context.Context) (*wire.Result, *ending, error) {
 	if pod == nil {
 		return nil, &ending{}, nil
 	}
-	s.podName = pod.Name
 	if ended, err := s.connect(ctx); ended != nil || err != nil {
 		return nil, ended, err
 	}
